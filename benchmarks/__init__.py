@@ -1,0 +1,1 @@
+"""Timings of raphson beside its peers. Run them with ``make bench``."""

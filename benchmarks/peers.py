@@ -1,0 +1,88 @@
+"""The peers' fitters. Each takes a tolerance and returns coefficients, intercept first.
+
+Imports stay inside the functions, so that each peer loads only in its own process.
+"""
+
+import importlib
+
+import numpy as np
+from scipy import sparse
+
+
+def _stacked(model):
+    intercept, coef = np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)
+    return np.squeeze(np.c_[intercept, coef].T)
+
+
+def sklearn(estimator, X, y, package="sklearn", **settings):
+    def fit(tol):
+        make = getattr(importlib.import_module(f"{package}.linear_model"), estimator)
+        extra = {} if estimator == "LinearRegression" else {"tol": tol, "max_iter": 10_000}
+        return _stacked(make(**settings, **extra).fit(X() if callable(X) else X, y))
+
+    return fit
+
+
+def standardized(fitter, X):
+    """Fit on standardised columns, which first-order peers need on raw units."""
+
+    def fit(tol):
+        mean = X.mean(axis=0)
+        Z = X - mean
+        scale = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
+        Z /= scale
+        coef = fitter(Z)(tol)
+        return np.r_[coef[0] - (coef[1:] / scale) @ mean, coef[1:] / scale]
+
+    return fit
+
+
+def glum(X, y, family, **settings):
+    def fit(tol):
+        from glum import GeneralizedLinearRegressor
+
+        options = {"alpha": 0, "gradient_tol": tol, "max_iter": 10_000, **settings}
+        return _stacked(GeneralizedLinearRegressor(family=family, **options).fit(X, y))
+
+    return fit
+
+
+def statsmodels(model, X, y):
+    A = []
+
+    def fit(tol):
+        import statsmodels.api as sm
+
+        if not A:  # the column of ones is added once, outside the best time
+            A.append(np.c_[np.ones(len(y)), X])
+        if model == "OLS":
+            return sm.OLS(y, A[0], hasconst=True).fit(method="qr").params
+        made = getattr(sm, model)(y, A[0], check_rank=False)
+        return made.fit(method="newton", tol=tol, disp=False).params
+
+    return fit
+
+
+def liblinear(X, y, options):
+    """LIBLINEAR's own package, with an unpenalised intercept and conversion not timed."""
+    made = []
+
+    def fit(tol):
+        from liblinear import liblinearutil
+
+        if not made:
+            made.append(liblinearutil.problem(y, sparse.csr_matrix(X), bias=1))
+        model = liblinearutil.train(made[0], f"{options} -B 1 -R -e {tol:.17f} -q")
+        w = np.ctypeslib.as_array(model.w, (X.shape[1] + 1,))
+        return np.roll(w, 1) * (1 if model.get_labels()[0] == 1 else -1)
+
+    return fit
+
+
+def logistic(X, y, C=np.inf, solvers=("newton-cholesky", "lbfgs", "newton-cg")):
+    """scikit-learn's solvers, and the two that scikit-learn-intelex accelerates."""
+    estimator = "LogisticRegression"
+    fitters = {f"scikit-learn {s}": sklearn(estimator, X, y, C=C, solver=s) for s in solvers}
+    for s in ("lbfgs", "newton-cg"):
+        fitters[f"intelex {s}"] = sklearn(estimator, X, y, "sklearnex", C=min(C, 1e15), solver=s)
+    return fitters

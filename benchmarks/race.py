@@ -1,0 +1,117 @@
+"""Time several fitters on one task, each at the loosest tolerance that is accurate enough."""
+
+import multiprocessing
+import time
+import tracemalloc
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+TOLERANCES = [m * 10.0**-k for k in range(-2, 15) for m in (3, 1)]
+REPEATS = 5
+PATIENCE = 40.0  # seconds after which one fit is abandoned
+
+
+@dataclass(frozen=True)
+class Task:
+    """One job. A fitter returns an answer, and ``loss`` scores it: lower is better."""
+
+    ours: Callable[[], object]
+    peers: dict[str, Callable[[float], object]]
+    loss: Callable[[object], float]
+    optimum: Callable[[], object]  # a peer at a very tight tolerance
+    slack: float = 1e-4
+    nbytes: int = 0  # size of X, where extra memory is reported
+
+
+@dataclass(frozen=True)
+class Timing:
+    name: str
+    seconds: float | None = None
+    excess: float | None = None
+    note: str = ""
+
+
+def _clock(fit):
+    time.sleep(0.15)  # lets the previous call's BLAS or OpenMP threads stop spinning
+    start = time.perf_counter()
+    answer = fit()
+    return time.perf_counter() - start, answer
+
+
+def _best(fit, first):
+    repeats = REPEATS - 1 if first < 4 else 1
+    return min(first, *(_clock(fit)[0] for _ in range(repeats)))
+
+
+def _time_ours(task, best, beat):
+    task.ours()  # compiles the kernels, or loads them from the cache
+    beat()
+    seconds, answer = _clock(task.ours)
+    seconds, note = _best(task.ours, seconds), ""
+    if task.nbytes:
+        tracemalloc.start()
+        task.ours()
+        note = f"extra memory {tracemalloc.get_traced_memory()[1] / task.nbytes:.2f} of X"
+    return Timing("raphson", seconds, task.loss(answer) - best, note)
+
+
+def _time_peer(task, name, best, beat):
+    excess = None
+    for tol in TOLERANCES:
+
+        def fit(tol=tol):
+            beat()
+            return task.peers[name](tol)
+
+        seconds, answer = _clock(fit)
+        excess = task.loss(answer) - best
+        if excess <= task.slack:
+            return Timing(name, _best(fit, seconds), excess, f"tol {tol:.0e}")
+        if seconds > PATIENCE / 4:
+            return Timing(name, None, excess, f"not yet accurate after {seconds:.0f} s")
+    return Timing(name, None, excess, "never accurate enough")
+
+
+def _isolated(work, give_up):
+    """Run ``work`` in a child, so that no library's threads or patches touch another's."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def child():
+        warnings.simplefilter("ignore")
+        try:
+            sender.send(work(lambda: sender.send(None)))
+        except ImportError as error:
+            sender.send(give_up(f"{error.name} is not installed"))
+
+    process = context.Process(target=child)
+    process.start()
+    sender.close()
+    try:
+        while receiver.poll(PATIENCE):
+            if (message := receiver.recv()) is not None:
+                return message
+        return give_up(f"over {PATIENCE:.0f} s")
+    except EOFError:
+        return give_up("crashed")
+    finally:
+        process.kill()
+        process.join()
+
+
+def race(task, wanted=lambda name: True):
+    """Yield a Timing for raphson and then for each peer."""
+
+    def no_optimum(why):
+        raise RuntimeError(f"the reference fit failed: {why}")
+
+    best = _isolated(lambda beat: task.loss(task.optimum()), no_optimum)
+    for name in filter(wanted, ["raphson", *task.peers]):
+
+        def work(beat, name=name):
+            if name == "raphson":
+                return _time_ours(task, best, beat)
+            return _time_peer(task, name, best, beat)
+
+        yield _isolated(work, lambda why, name=name: Timing(name, note=why))

@@ -1,0 +1,61 @@
+"""The two kinds of column that every input is reduced to."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+from raphson.arrays import Array
+
+Level: TypeAlias = str | int | float | bool
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    """float64 values, NaN where missing. They may be the caller's memory: never write to them.
+
+    Booleans are 0 and 1, and dates are days since 1970.
+    """
+
+    values: Array
+    kind: Literal["number", "boolean", "date"] = "number"
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Integer codes into ``levels``, -1 where missing.
+
+    Levels are sorted, unless the column's type declares an order. Some may be unused.
+    """
+
+    codes: Array
+    levels: tuple[Level, ...]
+
+
+Column: TypeAlias = Numbers | Labels
+
+
+class Table(Protocol):
+    """Named columns of equal length. Each reader raises DataError for what it cannot give."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The data columns in order, without a column of row names."""
+
+    @property
+    def n_rows(self) -> int: ...
+
+    def resolve(self, name: str) -> str:
+        """The table's own spelling of a name, or an error that suggests the nearest one."""
+
+    def column(self, name: str) -> Column:
+        """A column as the kind that it evidently is; an error where that is in doubt."""
+
+    def numbers(self, name: str) -> Numbers:
+        """A column that has to be numeric, whatever type it is stored in."""
+
+    def labels(self, name: str) -> Labels:
+        """A column that has to be a factor, whatever type it is stored in."""
+
+    def locate(self, row: int) -> str:
+        """Where a zero-based row is, as its owner would look for it: 'row 7', 'line 9'."""
