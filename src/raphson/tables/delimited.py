@@ -1,0 +1,168 @@
+"""Read CSV and its relatives into columns of text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from raphson.errors import DataError
+from raphson.tables.header import TOP, find_header, under_header
+from raphson.tables.names import folded
+from raphson.tables.options import advice
+
+SEPARATORS = ",;\t|"
+BLOCK = 2**20
+
+
+def read_delimited(
+    data: bytes, separator: str | None, wanted: Collection[str]
+) -> tuple[Any, Lines]:
+    """Parse UTF-8 text. Gives an Arrow table of strings and where its rows are in the file."""
+    # One cell may hold a whole document.
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(data), 2**31 - 1)))
+    top = list(islice(_text(data), TOP))
+    if any("\0" in line for line in top):
+        raise DataError(
+            "The file is not UTF-8 text. Name its encoding, as in "
+            f"{advice('encoding', 'utf-16-le')}, or its kind with --format."
+        )
+    separator = separator or _sniff(top, wanted)
+    reader = csv.reader(top, delimiter=separator, skipinitialspace=separator != " ")
+    records = [(fields, reader.line_num) for fields in reader]
+    place = find_header([fields for fields, _ in records], wanted)
+    header, skipped = records[place]
+    below = [fields for fields, _ in records[place + 1 :] if "".join(fields).strip()]
+    header = _fit_header(header, below, separator != "," or top[skipped - 1].startswith('"'))
+    start = len("".join(top[:skipped]).encode())
+    lines = Lines(data, start, skipped, separator, len(header))
+    columns = lines.parse(BLOCK + 4 * max(map(len, top)))
+    return under_header(header, columns, lines.locate), lines
+
+
+def _text(data: bytes, start: int = 0) -> io.TextIOWrapper:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    return io.TextIOWrapper(stream, encoding="utf-8", newline="")
+
+
+def _sniff(top: list[str], wanted: Collection[str]) -> str:
+    """The separator, judged from the header down so that a title has no say."""
+    split = [[cell.strip('"\r\n ') for cell in re.split(f"[{SEPARATORS}]", line)] for line in top]
+    place = find_header(split, wanted)
+    header = top[place]
+    candidates = [mark for mark in SEPARATORS if mark in header]
+    if not candidates:
+        words = {folded(word.strip('"')) for word in header.split()}
+        return " " if len(words.intersection(map(folded, wanted))) > 1 else ","
+    if len(candidates) == 1:
+        return candidates[0]
+    # The sniffer's patterns take quadratic time on quotes, and what they enclose is no evidence.
+    sample = re.sub(r'"[^"]*"', "x", "".join(top[place : place + 20]))
+    try:
+        return csv.Sniffer().sniff("\n".join(sample.splitlines()), "".join(candidates)).delimiter
+    except csv.Error:
+        raise DataError(
+            f"The separator could be any of {candidates}, and the rows from line {place + 1} on "
+            f"are ragged with each. Name it, as in {advice('separator', candidates[-1])}."
+        ) from None
+
+
+def _fit_header(header: list[str], rows: list[list[str]], may_be_from_r: bool) -> list[str]:
+    """Allow for a trailing separator on one side only, and for R's nameless row names."""
+    widths = {len(row) for row in rows}
+    if len(widths) != 1:
+        return header
+    width = widths.pop()
+    if width <= len(header):
+        return header if "".join(header[width:]).strip() else header[:width]
+    if not any("".join(row[len(header) :]).strip() for row in rows):
+        return header + [""] * (width - len(header))
+    if may_be_from_r and width == len(header) + 1 and len({row[0] for row in rows}) == len(rows):
+        return ["", *header]
+    return header
+
+
+@dataclass
+class Lines:
+    """The text under the header: ``data`` from byte ``start``, after ``skipped`` lines."""
+
+    data: bytes
+    start: int
+    skipped: int
+    separator: str
+    width: int
+    n_rows: int = -1
+
+    def parse(self, block: int) -> list[Any]:
+        names = [str(place) for place in range(self.width)]
+        if self.start == len(self.data):
+            return [pa.chunked_array([], pa.string())] * self.width
+        quoted = self.data.find(b'"', self.start) >= 0
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(self.data)[self.start :]),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=block),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.separator,
+                    newlines_in_values=quoted,
+                    ignore_empty_lines=self.width > 1,
+                    invalid_row_handler=lambda row: "skip" if self._blank(row.text) else "error",
+                ),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+                ),
+            )
+        except pa.ArrowInvalid as error:
+            self._check()
+            raise DataError(f"The file cannot be read as CSV: {error}") from None
+        self.n_rows = table.num_rows
+        if quoted and not self._one_line_each:
+            self._check()  # Arrow lets a quote that is never closed swallow the rows after it.
+        return list(table.columns)
+
+    def locate(self, row: int) -> str:
+        if self._one_line_each:
+            return f"line {self.skipped + row + 1}"
+        return f"line {next(islice(self._records(), row, None))[0]}"
+
+    @cached_property
+    def _one_line_each(self) -> bool:
+        ends = self.data.count(b"\n", self.start) + (not self.data.endswith(b"\n"))
+        return ends == self.n_rows
+
+    def _blank(self, line: str) -> bool:
+        return not line.replace(self.separator, "").strip(" \t\r\n\x1a")
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row with its first line. This is slow, and serves only to explain and to check."""
+        reader = csv.reader(_text(self.data, self.start), delimiter=self.separator, strict=True)
+        line = self.skipped + 1
+        try:
+            for fields in reader:
+                if self.width in (1, len(fields)) or not self._blank("".join(fields)):
+                    yield line, fields
+                line = self.skipped + reader.line_num + 1
+        except csv.Error:
+            raise DataError(
+                f"The row at line {line} has a quotation mark that is not closed where its field "
+                'ends. Close it, and write a quotation mark inside quotes as "".'
+            ) from None
+
+    def _check(self) -> None:
+        for line, fields in self._records():
+            if len(fields) != self.width and not self._blank("".join(fields)):
+                raise DataError(
+                    f"The rows are ragged: line {line} has {len(fields)} "
+                    f"field{'s' * (len(fields) > 1)} where the header has {self.width}. It reads "
+                    f"{self.separator.join(fields)[:60]!r}. Complete or delete that row, or put "
+                    f"quotes around a value that contains {self.separator!r}."
+                )

@@ -1,0 +1,100 @@
+"""Find the header among the first rows of a text file or a sheet, and check the rows under it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raphson.errors import DataError
+from raphson.tables.levels import MISSING_NUMBER
+from raphson.tables.names import folded, refuse_duplicates, spaced
+from raphson.tables.numerals import NUMERAL
+
+TOP = 100  # The header is looked for in this many rows.
+NUMBER = re.compile("|".join(NUMERAL.values()))
+TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+    """The row with most of the wanted names. Without any, the first that is mostly filled."""
+    keys = {folded(name) for name in wanted}
+    filled = [[folded(cell) for cell in row if cell.strip()] for row in rows]
+    widths = sorted(len(cells) for cells in filled if cells)
+    if not widths:
+        raise DataError("The file is empty.")
+    usual = widths[len(widths) // 2]
+
+    def score(place: int) -> tuple[int, bool]:
+        # A title may be the name of the response, but it is narrower than the table.
+        return len(keys.intersection(filled[place])), 2 * len(filled[place]) > usual
+
+    best = max(range(len(rows)), key=score)
+    above = [cells for cells in filled[:best] if 2 * len(cells) > usual]
+    if any(2 * sum(map(_is_number, cells)) > len(cells) for cells in above[1:]) and (
+        len(filled[best]) == len(above[0]) and any(map(_is_number, filled[best]))
+    ):
+        # The name is only a value in a row of data: choosing that row would lose those above.
+        return filled.index(above[0])
+    return best
+
+
+def under_header(
+    header: Sequence[str], columns: Sequence[Any], locate: Callable[[int], str]
+) -> Any:
+    """An Arrow table of these text columns, less those with neither a name nor a value."""
+    names = [spaced(cell).strip('"') for cell in header]
+    used = [place for place, name in enumerate(names) if name or _has_values(columns[place])]
+    # The first column may go without a name: that is how R and pandas save row names.
+    names = [
+        name or ("" if used[:1] == [place] else f"column {place + 1}")
+        for place, name in enumerate(names)
+    ]
+    refuse_duplicates(names)
+    table = pa.table([columns[place] for place in used], names=[names[place] for place in used])
+    _refuse_units_row(table, locate)
+    _refuse_total_row(table, locate)
+    return table
+
+
+def _is_number(cell: str) -> bool:
+    return NUMBER.match(cell.strip()) is not None
+
+
+def _has_values(column: Any) -> bool:
+    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(column), "")).as_py())
+
+
+def _refuse_units_row(table: Any, locate: Callable[[int], str]) -> None:
+    """Refuse a first row that has words, and never a number, above columns of numbers."""
+    worded = []
+    for name, cells in table.slice(0, 20).to_pydict().items():
+        rest = [cell for cell in cells[1:] if cell.strip() not in MISSING_NUMBER]
+        if rest and all(map(_is_number, rest)):
+            if _is_number(cells[0]):
+                return
+            if cells[0].strip() not in MISSING_NUMBER and not re.search(r"^[-?]*$", cells[0]):
+                worded.append((name, cells[0]))
+    if len(worded) > 1:
+        name, cell = worded[0]
+        raise DataError(
+            f"There seems to be a units row or a second header row at {locate(0)}: column "
+            f"{name!r} has {cell[:60]!r} above its numbers. Delete that row."
+        )
+
+
+def _refuse_total_row(table: Any, locate: Callable[[int], str]) -> None:
+    """Refuse a row of totals near the end, which would be fitted as one huge observation."""
+    start = max(table.num_rows - 10, 0)
+    for name, cells in table.slice(start).to_pydict().items():
+        for row, cell in enumerate(cells, start):
+            if row < 2 or not TOTAL.fullmatch(cell.strip()):
+                continue
+            if pc.sum(pc.equal(table[name], cell)).as_py() == 1:
+                raise DataError(
+                    f"There seems to be a row of totals at {locate(row)}: column {name!r} has "
+                    f"{cell!r}. Delete that row, or rename the value if it is an observation."
+                )

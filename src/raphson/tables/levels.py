@@ -1,0 +1,92 @@
+"""Turn text or numbers into the sorted levels of a factor."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.tables.columns import Labels, Level, Numbers
+from raphson.tables.names import tidy
+from raphson.tables.stored import FEW, Integers, Text, as_level, recode
+
+MISSING = frozenset(
+    {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
+)
+# These could be somebody's level ("Na" is sodium), but they are nobody's number.
+MISSING_NUMBER = MISSING | {".", "na", "Na", "N/a", "n.a.", "N.A.", "Null", "Nan", "NaT"}
+TRUTH = ({"false": 0.0, "true": 1.0}, {"no": 0.0, "yes": 1.0})
+COUNTRY_CODE = re.compile("[A-Z]{2}")
+
+
+def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
+    """Sorted levels, with padding dropped and the spellings of missing taken out."""
+    codes, distinct = text.factorised()
+    spellings = [_unquoted(tidy(cell)) for cell in distinct]
+    present = set(spellings).difference(MISSING if missing is None else ("", *missing))
+    if missing is None and "NA" in spellings and all(map(COUNTRY_CODE.fullmatch, present)):
+        present.add("NA")  # Namibia, or North America.
+    levels = sorted(present)
+    place = {level: code for code, level in enumerate(levels)}
+    if len(levels) > 1 and (truth := _truth_table(levels)):
+        # "Yes", "YES" and "yes" are one answer, and the negative one comes first.
+        spelt = {level.lower(): level for level in levels}
+        answers = sorted(spelt, key=truth.__getitem__)
+        place = {level: answers.index(level.lower()) for level in levels}
+        levels = [spelt[answer] for answer in answers]
+    new = [place.get(spelling, -1) for spelling in spellings]
+    return Labels(codes if new == list(range(len(new))) else recode(codes, new), tuple(levels))
+
+
+def as_booleans(labels: Labels, *, yes_no: bool) -> Numbers | None:
+    """The column as 0 and 1, if its levels are true and false (or yes and no)."""
+    truth = _truth_table(labels.levels)
+    if truth is None or ("yes" in truth and not yes_no):
+        return None
+    values = [truth[str(level).lower()] for level in labels.levels]
+    return Numbers(recode(labels.codes, values, np.nan), "boolean")
+
+
+def number_levels(column: Numbers | Integers) -> Labels:
+    """One level for each distinct value, in numeric order."""
+    codes, distinct = _factorise(column.values)
+    if isinstance(column, Integers):
+        if column.missing is not None:
+            codes, used = _factorise(np.where(column.missing, np.nan, codes))
+            distinct = distinct[used.astype(np.intp)]
+        return Labels(codes, tuple(distinct.tolist()))
+    if column.kind == "boolean":
+        return Labels(codes, tuple(map(bool, distinct)))
+    if column.kind == "date":
+        moments = np.round(distinct * 86_400e3).astype(np.int64).astype("datetime64[ms]")
+        return Labels(codes, tuple(np.datetime_as_string(moments, unit="auto").tolist()))
+    return Labels(codes, tuple(map(as_level, distinct.tolist())))
+
+
+def _factorise(values: Array) -> tuple[Array, Array]:
+    if len(values) <= FEW:
+        cells = values.tolist()
+        distinct = sorted({cell for cell in cells if cell == cell})
+        place = {cell: code for code, cell in enumerate(distinct)}
+        return np.array([place.get(cell, -1) for cell in cells], np.int32), np.array(distinct)
+    import pandas as pd
+
+    codes, uniques = pd.factorize(values)
+    order = np.argsort(uniques)
+    return recode(codes, np.argsort(order)), uniques[order]
+
+
+def _truth_table(levels: Collection[Level]) -> dict[str, float] | None:
+    for truth in TRUTH:
+        if levels and all(str(level).lower() in truth for level in levels):
+            return truth
+    return None
+
+
+def _unquoted(cell: str) -> str:
+    """A reader leaves the quotes on a field that is padded before its opening quote."""
+    if cell[:1] == '"' and cell[-1] == '"' and cell.count('"') == 2:
+        return cell[1:-1].strip()
+    return cell

@@ -1,0 +1,83 @@
+"""Read a column of text as numbers, however they are punctuated."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raphson.arrays import Array
+
+SAMPLE = 1000
+CURRENCIES = "$€£¥₹"
+
+
+def _numeral(point: str, comma: str) -> str:
+    gap = "[ '\u2019\u00a0\u202f\u2009]"
+    grouped = rf"[1-9]\d{{0,2}}(([{comma}]\d\d)*([{comma}]\d{{3}})+|({gap}\d{{3}})+)"
+    digits = rf"(\d+[{point}]?\d*|[{point}]\d+)([eE][+-]?\d+)?"
+    return rf"^[+-]?({digits}|{grouped}([{point}]\d*)?|(?i:inf|infinity))$"
+
+
+NUMERAL = {".": _numeral(".", ","), ",": _numeral(",", ".")}
+# A number with something attached, such as "12 kg", "45%" or "<5".
+QUANTITY = rf"^[<>≤≥~({CURRENCIES}]?\s*[+-]?\d[\d.,]*\s*[\pL%°/²³*)]{{0,8}}$"
+
+
+def matches(cells: Any, pattern: str) -> Array:
+    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+
+
+def without(cells: Any, missing: Collection[str]) -> Any:
+    """The cells with nulls in place of the spellings of missing."""
+    absent = pc.is_in(cells, value_set=pa.array(list(missing), cells.type))
+    return pc.if_else(absent, pa.scalar(None, cells.type), cells)
+
+
+def plain_numbers(cells: Any, missing: Collection[str] | None) -> Array | None:
+    """The fast path: every cell is a number as a program writes it, or else None."""
+    if missing:
+        cells = without(cells, missing)
+    chunks = getattr(cells, "chunks", [cells])
+    try:
+        # A cast that fails still visits every cell, and slowly, so try a few first.
+        cells[:20].cast(pa.float64())
+        if len(chunks) < 8:
+            return np.asarray(cells.cast(pa.float64()))
+        with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
+            return np.asarray(pa.chunked_array(pool.map(lambda c: c.cast(pa.float64()), chunks)))
+    except pa.ArrowInvalid:
+        return None
+
+
+def undecorated(cells: Any) -> Any:
+    """Drop a currency sign that the whole column shares, and straighten minus signs."""
+    if pc.all(pc.string_is_ascii(cells)).as_py() and not matches(cells, r"[$(]").any():
+        return cells
+    cells = pc.replace_substring_regex(cells, "^[\u2212\u2013]", "-")
+    signs = [sign for sign in CURRENCIES if pc.any(pc.match_substring(cells, sign)).as_py()]
+    if len(signs) == 1:
+        sign = rf"[\s\pZ]*[{signs[0]}][\s\pZ]*"
+        cells = pc.replace_substring_regex(cells, rf"^([(+-]?){sign}|{sign}$", r"\1")
+        cells = pc.replace_substring_regex(cells, r"^\(([\d.,]+)\)$", r"-\1")
+    return cells
+
+
+def convert(cells: Any, decimal: str) -> Array:
+    """Parse cells that all match ``NUMERAL[decimal]``."""
+    bare = pc.replace_substring_regex(cells, rf"[^\w+\-{decimal}]", "")
+    return np.asarray(pc.replace_substring(bare, ",", ".").cast(pa.float64()))
+
+
+def decimal_marks(columns: Iterable[Any]) -> frozenset[str]:
+    """The decimal marks that the first cells of these columns show beyond doubt."""
+    found = set()
+    for column in columns:
+        cells = pc.utf8_trim_whitespace(column[:SAMPLE])
+        point, comma = matches(cells, NUMERAL["."]), matches(cells, NUMERAL[","])
+        found.update("." * bool((point & ~comma).any()), "," * bool((comma & ~point).any()))
+    return frozenset(found)

@@ -1,0 +1,65 @@
+"""Read one sheet of a workbook into columns of text."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Callable, Collection
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook
+
+from raphson.errors import DataError
+from raphson.tables.header import TOP, find_header, under_header
+from raphson.tables.names import folded
+from raphson.tables.options import advice
+from raphson.tables.stored import as_level
+
+
+def read_sheet(
+    data: bytes, sheet: str | int | None, wanted: Collection[str]
+) -> tuple[Any, Callable[[int], str]]:
+    """Gives an Arrow table of strings, and a function from its rows to the sheet's."""
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
+        grids = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+    except CalamineError as error:
+        raise DataError(f"The file cannot be read as a workbook: {error}") from None
+    name = _choose({name: grid for name, grid in grids.items() if grid}, wanted)
+    rows = [[str(as_level(cell)) for cell in row] for row in grids[name]]
+    place = find_header(rows[:TOP], wanted)
+    header, body = rows[place], rows[place + 1 :]
+
+    def locate(row: int) -> str:
+        return f"row {place + row + 2} of sheet {name!r}"
+
+    columns = [pa.array([row[j] for row in body], pa.string()) for j in range(len(header))]
+    return under_header(header, columns, locate), locate
+
+
+def _named(sheet: str | int, names: list[str]) -> str:
+    for name in names:
+        if isinstance(sheet, str) and folded(name) == folded(sheet):
+            return name
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return names[int(sheet) - 1]
+    raise DataError(f"There is no sheet {sheet!r}. The sheets are {names}.")
+
+
+def _choose(grids: dict[str, list[list[Any]]], wanted: Collection[str]) -> str:
+    """The one sheet that has most of the wanted names in a row."""
+    if not grids:
+        raise DataError("The sheet is empty.")
+    keys = {folded(name) for name in wanted}
+    hits = {
+        name: max(len(keys.intersection(folded(str(c)) for c in row)) for row in grid[:TOP])
+        for name, grid in grids.items()
+    }
+    best = [name for name, count in hits.items() if count == max(hits.values())]
+    if len(best) > 1:
+        raise DataError(
+            f"The data could be on any of the sheets {best}. "
+            f"Choose one, as in {advice('sheet', best[0])}."
+        )
+    return best[0]

@@ -1,0 +1,249 @@
+"""Take a column out of NumPy, pandas, polars or Arrow without interpreting its text."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.errors import DataError
+from raphson.tables.columns import Labels, Level, Numbers
+
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+DAY = dt.timedelta(days=1)
+LARGEST_EXACT = 2**53
+FEW = 64  # Below this many values a Python loop is quicker than a call into a library.
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    """Strings that may turn out to be numbers, dates or levels.
+
+    ``cells`` is a list or an Arrow array. It has one entry a row, unless ``codes`` index it.
+    """
+
+    cells: Any
+    codes: Array | None = None
+
+    def factorised(self) -> tuple[Array, list[str]]:
+        """Codes, -1 for a null, and the distinct strings that they index."""
+        if self.codes is not None:
+            return self.codes, self.cells
+        codes, distinct = dictionary_parts(self.cells.dictionary_encode())
+        return codes, distinct.to_pylist()
+
+
+@dataclass(frozen=True, eq=False)
+class Integers:
+    """Whole numbers, kept so because long identifiers would merge as floats."""
+
+    values: Array
+    missing: Array | None = None
+
+    def numbers(self) -> Numbers:
+        values = self.values.astype(np.float64)
+        if self.missing is not None:
+            values[self.missing] = np.nan
+        return Numbers(values)
+
+
+Stored: TypeAlias = Numbers | Labels | Text | Integers
+
+
+def is_instance(value: object, module: str, *classes: str) -> bool:
+    """isinstance for a library's classes, without importing the library."""
+    library = sys.modules.get(module)
+    return library is not None and any(isinstance(value, getattr(library, c)) for c in classes)
+
+
+def recode(codes: Array, new: Sequence[float] | Array, missing: float = -1) -> Array:
+    """Look each code up in ``new``; the code -1 gives ``missing``."""
+    lookup = np.empty(len(new) + 1, np.int32 if missing == -1 else np.float64)
+    lookup[:-1], lookup[-1] = new, missing
+    return lookup.take(codes)
+
+
+def store(values: Any, name: str) -> Stored:
+    """Convert one column, sharing the caller's memory where the type allows."""
+    if isinstance(values, np.ndarray):
+        return _from_numpy(values, name)
+    if isinstance(values, list | tuple):
+        if len(values) == 1 and type(values[0]) is float:
+            return Numbers(np.array(values))
+        return _from_objects(values, name)
+    if is_instance(values, "pandas", "Series", "Index"):
+        if isinstance(values.dtype, np.dtype):
+            return _from_numpy(values.to_numpy(), name)
+        values = values.array
+    if is_instance(values, "pandas", "Categorical"):
+        return _declared(values.codes, values.categories.tolist())
+    if is_instance(values, "polars", "Series"):
+        return _from_polars(values, name)
+    if is_instance(values, "pyarrow", "Array", "ChunkedArray"):
+        return _from_arrow(values, name)
+    if hasattr(values, "__arrow_array__") and not hasattr(values.dtype, "freq"):
+        return _from_arrow(values.__arrow_array__(), name)
+    return _from_numpy(np.asarray(values), name)
+
+
+def days(moments: Array) -> Numbers:
+    """NumPy datetimes as days since 1970."""
+    elapsed = moments.astype("datetime64[us]") - np.datetime64(0, "us")
+    return Numbers(elapsed / np.timedelta64(1, "D"), "date")
+
+
+def dictionary_parts(encoded: Any) -> tuple[Array, Any]:
+    """The codes and the dictionary of an Arrow dictionary array, chunked or not."""
+    if hasattr(encoded, "chunks"):
+        encoded = encoded.unify_dictionaries().combine_chunks()
+    indices = encoded.indices.cast("int32")
+    if indices.null_count:
+        indices = indices.fill_null(-1)
+    return indices.to_numpy(), encoded.dictionary
+
+
+def _from_numpy(values: Array, name: str) -> Stored:
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0] if type(values) is np.ndarray else values.reshape(-1)
+    if values.ndim != 1:
+        raise DataError(f"{name!r} must have one value a row, but its shape is {values.shape}.")
+    if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray):
+        return _from_objects(values.tolist(), name)
+    kind = values.dtype.kind
+    if kind in "fb":
+        return Numbers(np.asarray(values, np.float64), "boolean" if kind == "b" else "number")
+    if kind in "iu":
+        return Integers(values)
+    if kind == "M":
+        return days(values)
+    if kind == "m":
+        return Numbers(values / np.timedelta64(1, "D"))
+    if kind in "OUST":
+        return _from_objects(values, name)
+    raise _unusable(name, values.dtype)
+
+
+def _from_objects(values: Sequence[Any] | Array, name: str) -> Stored:
+    try:
+        if len(values) <= FEW:
+            seen: dict[Any, int] = {}
+            codes = np.array([seen.setdefault(value, len(seen)) for value in values], np.int32)
+            distinct = list(seen)
+        else:
+            import pandas as pd
+
+            codes, uniques = pd.factorize(np.asarray(values, dtype=object))
+            distinct = list(uniques)
+    except (TypeError, ValueError):
+        raise _unusable(name, "list or other container") from None
+    absent = [_is_missing(value) for value in distinct]
+    if any(absent):
+        codes = recode(codes, np.where(absent, -1, np.cumsum(np.logical_not(absent)) - 1))
+        distinct = [value for value, gone in zip(distinct, absent, strict=True) if not gone]
+    return _from_distinct(codes, distinct, name)
+
+
+def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Stored:
+    types = set(map(type, distinct))
+
+    def only(*classes: type) -> bool:
+        return all(issubclass(kind, classes) for kind in types)
+
+    if types == {str}:
+        return Text(distinct, codes)
+    if types and only(bool, np.bool_):
+        return Numbers(recode(codes, distinct, np.nan), "boolean")
+    if types and only(dt.timedelta, np.timedelta64):
+        return Numbers(recode(codes, [span / np.timedelta64(1, "D") for span in distinct], np.nan))
+    if only(Real, Decimal, np.bool_):
+        if only(int, np.integer) and any(abs(int(whole)) > LARGEST_EXACT for whole in distinct):
+            return Text([str(whole) for whole in distinct], codes)
+        return Numbers(recode(codes, distinct, np.nan))
+    if only(dt.date, np.datetime64):
+        return Numbers(recode(codes, [_day(moment) for moment in distinct], np.nan), "date")
+    if only(bytes):
+        return Text([value.decode(errors="backslashreplace") for value in distinct], codes)
+    if any(issubclass(kind, tuple | complex) for kind in types):
+        raise _unusable(name, "tuple or complex")
+    return Text([str(value) for value in distinct], codes)
+
+
+def _is_missing(value: Any) -> bool:
+    if type(value) is str:
+        return False
+    if value is None or type(value).__name__ == "NAType":
+        return True
+    return bool(value != value)
+
+
+def _day(moment: Any) -> float:
+    if isinstance(moment, dt.datetime) and moment.tzinfo is not None:
+        return (moment - EPOCH) / DAY
+    return float(days(np.array([moment], "datetime64[us]")).values[0])
+
+
+def _declared(codes: Array, categories: list[Any]) -> Labels:
+    return Labels(codes, tuple(map(as_level, categories)))
+
+
+def as_level(value: Any) -> Level:
+    """A value as a plain level that JSON can hold. Whole numbers are ints."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and math.isfinite(value):
+        return int(value) if value.is_integer() else value
+    return value if type(value) in (str, int, bool) else str(value)
+
+
+def _from_polars(values: Any, name: str) -> Stored:
+    polars = sys.modules["polars"]
+    if values.dtype == polars.Enum:
+        codes = values.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+        return _declared(codes, values.dtype.categories.to_list())
+    if values.dtype == polars.Object:
+        return _from_objects(values.to_list(), name)
+    if values.dtype.is_float():
+        return _from_numpy(values.to_numpy(), name)
+    return _from_arrow(values.to_arrow(), name)
+
+
+def _from_arrow(values: Any, name: str) -> Stored:
+    import pyarrow as pa
+
+    kind, types = values.type, pa.types
+    if types.is_string(kind) or types.is_large_string(kind):
+        return Text(values) if len(values) > FEW else _from_objects(values.to_pylist(), name)
+    if types.is_string_view(kind):
+        return Text(values.cast(pa.large_string()))
+    if types.is_dictionary(kind):
+        codes, dictionary = dictionary_parts(values)
+        categories = dictionary.to_pylist()
+        present = [category for category in categories if not _is_missing(category)]
+        levels = list(dict.fromkeys(present if kind.ordered else sorted(present)))
+        place = {level: code for code, level in enumerate(levels)}
+        return _declared(recode(codes, [place.get(c, -1) for c in categories]), levels)
+    if types.is_integer(kind) and values.null_count:
+        return Integers(np.asarray(values.fill_null(0)), np.asarray(values.is_null()))
+    if types.is_boolean(kind):
+        return Numbers(np.asarray(values.cast(pa.float64())), "boolean")
+    if types.is_decimal(kind):
+        # Through text, because Arrow's direct cast is not correctly rounded.
+        values = values.cast(pa.string()).cast(pa.float64())
+    if types.is_nested(kind) or types.is_time(kind):
+        raise _unusable(name, kind)
+    return _from_numpy(np.asarray(values), name)
+
+
+def _unusable(name: str, kind: object) -> DataError:
+    return DataError(
+        f"Column {name!r} holds values of type {kind}. A model needs numbers, text, dates or "
+        "true/false values."
+    )
