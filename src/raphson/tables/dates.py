@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from raphson.arrays import Array
 from raphson.tables.stored import days, dictionary_parts, recode
 
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-zA-Z]*\.?"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-zA-Z]*\.?"
 _YEAR = r"(\d{4}|\d\d)"
 _TIME = r"([T ,]+\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[aApP][mM])? ?(Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
 DATE = (
@@ -27,7 +28,7 @@ def read_dates(cells: Any, order: str) -> Array:
 
     codes, distinct = dictionary_parts(cells.dictionary_encode())
     # pandas swaps the day and the month when its first reading fails. A named month stops that.
-    for number, month in enumerate(["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"], 1):
+    for number, month in enumerate(_MONTHS, 1):
         fields = (r"(\d\d?)", f"0?{number}")
         first, second = fields if order == "dmy" else fields[::-1]
         pattern = rf"^{first}[-/.]{second}[-/.]"

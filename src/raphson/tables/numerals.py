@@ -75,7 +75,7 @@ def convert(cells: Any, decimal: str) -> Array:
 
 def decimal_marks(columns: Iterable[Any]) -> frozenset[str]:
     """The decimal marks that the first cells of these columns show beyond doubt."""
-    found = set()
+    found: set[str] = set()
     for column in columns:
         cells = pc.utf8_trim_whitespace(column[:SAMPLE])
         point, comma = matches(cells, NUMERAL["."]), matches(cells, NUMERAL[","])

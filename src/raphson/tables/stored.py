@@ -132,6 +132,7 @@ def _from_numpy(values: Array, name: str) -> Stored:
 
 
 def _from_objects(values: Sequence[Any] | Array, name: str) -> Stored:
+    codes: Array
     try:
         if len(values) <= FEW:
             seen: dict[Any, int] = {}

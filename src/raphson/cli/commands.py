@@ -1,0 +1,191 @@
+"""The commands: fit, predict and demo."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+import typer
+
+import raphson as rp
+from raphson.cli import flags
+from raphson.cli.output import as_csv, as_json, check_destination
+from raphson.cli.terminal import FAILED_FIT, fail, reporting, show
+
+DEMO_FORMULA = "vote ~ party + ideology + age + education + income"
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        show(f"raphson {version('raphson')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Fit a statistical model to a file: the true optimum, or the reason there is none."""
+
+
+@app.command()
+def fit(
+    file: flags.Data,
+    formula: flags.Formula,
+    family: flags.Family = "gaussian",
+    link: flags.Link = None,
+    theta: flags.Theta = None,
+    power: flags.Power = None,
+    l2: flags.L2 = 0.0,
+    standardize: flags.Standardize = False,
+    firth: flags.Firth = False,
+    covariance: flags.Covariance = "auto",
+    weights: flags.Weights = None,
+    frequency: flags.Frequency = None,
+    trials: flags.Trials = None,
+    offset: flags.Offset = None,
+    exposure: flags.Exposure = None,
+    solver: flags.Solver = "auto",
+    tol: flags.Tol = None,
+    max_iter: flags.MaxIter = None,
+    threads: flags.Threads = None,
+    json: flags.Json = False,
+    save: flags.Save = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    decimal: flags.DecimalMark = None,
+    date_order: flags.DateOrder = None,
+    missing: flags.Missing = None,
+    format: flags.Format = None,
+) -> None:
+    """Fit a generalised linear model and print its summary."""
+    with reporting():
+        data = _file(file, sheet, encoding, separator, decimal, date_order, missing, format)
+        if save is not None:
+            check_destination(save, [file])
+        model = rp.glm(
+            formula,
+            data,
+            family=_family(family, theta, power),
+            link=link,
+            weights=weights,
+            frequency=frequency,
+            trials=trials,
+            offset=offset,
+            exposure=exposure,
+            l2=l2,
+            standardize=standardize,
+            firth=firth,
+            covariance=None if covariance == "none" else covariance,
+            solver=solver,
+            tol=tol,
+            max_iter=max_iter,
+            threads=threads,
+        )
+        failed = model.status == "not_converged"
+        if save is not None and not failed:
+            model.save(save)
+        show(as_json(model) if json else str(model.summary()))
+        if failed:
+            unsaved = "" if save is None else ", so the model was not saved"
+            fail(f"The fit did not converge{unsaved}.", FAILED_FIT)
+
+
+@app.command()
+def predict(
+    model: flags.Model,
+    file: flags.Data,
+    output: flags.Output = None,
+    kind: flags.PredictionKind = flags.Kind.MEAN,
+    unseen: flags.UnseenLevel = flags.Unseen.NAN,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    decimal: flags.DecimalMark = None,
+    date_order: flags.DateOrder = None,
+    missing: flags.Missing = None,
+    format: flags.Format = None,
+) -> None:
+    """Predict from a saved model, as CSV with one row for each row of the file."""
+    from raphson.runtime import atomic_writer
+
+    with reporting():
+        data = _file(file, sheet, encoding, separator, decimal, date_order, missing, format)
+        destination = None if output == "-" else output
+        if destination is not None:
+            check_destination(destination, [model, file])
+        fitted = rp.load(model)
+        pieces = as_csv(fitted.predict(data, kind=kind.value, unseen=unseen.value), fitted.classes)
+        if destination is None:
+            for piece in pieces:
+                show(piece, end="")
+        else:
+            with atomic_writer(destination) as stream:
+                stream.writelines(pieces)
+
+
+@app.command()
+def demo() -> None:
+    """Fit a logistic model to a real survey that ships with raphson."""
+    from raphson.datasets import anes96
+
+    with reporting():
+        show(
+            "Who meant to vote for Dole rather than Clinton? 944 respondents to the 1996\n"
+            "American National Election Study (public domain).\n"
+        )
+        show(str(rp.glm(DEMO_FORMULA, anes96(), family="binomial").summary()))
+        show(
+            "\nTo fit a model to your own file:\n\n"
+            '    raphson fit your.csv "outcome ~ x1 + x2" --family binomial\n\n'
+            "raphson fit --help lists the other families and options."
+        )
+
+
+def _file(
+    path: str,
+    sheet: str | None,
+    encoding: str | None,
+    separator: str | None,
+    decimal: str | None,
+    date_order: str | None,
+    missing: list[str] | None,
+    format: str | None,
+) -> Any:
+    from raphson.tables import File
+
+    return File(
+        path,
+        sheet=sheet,
+        encoding=encoding,
+        separator="\t" if separator in ("tab", r"\t") else separator,
+        decimal=decimal,
+        date_order=date_order,
+        missing=missing or None,
+        format=format,
+    )
+
+
+def _family(name: str, theta: float | None, power: float | None) -> Any:
+    name = name.lower().replace("-", "_")
+    if theta is not None and name != "negative_binomial":
+        raise ValueError("--theta needs --family negative_binomial.")
+    if (power is not None) != (name == "tweedie"):
+        raise ValueError("--family tweedie and --power go together, as in --power 1.5.")
+    if theta is not None:
+        return rp.families.NegativeBinomial(theta=theta)
+    if power is not None:
+        return rp.families.Tweedie(power=power)
+    return name

@@ -1,0 +1,97 @@
+"""The command line's flags and their help."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+MODEL, ROWS, SOLVING, READING = "Model", "Columns with a role", "Solving", "Reading the file"
+
+
+def _flag(panel: str, metavar: str, text: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel, show_default=False)
+
+
+def _switch(name: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(name, help=text, rich_help_panel=panel)
+
+
+class Kind(StrEnum):
+    MEAN = "mean"
+    LINK = "link"
+    CLASS = "class"
+
+
+class Unseen(StrEnum):
+    NAN = "nan"
+    ERROR = "error"
+    REFERENCE = "reference"
+
+
+Data = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE", help="CSV, Parquet, JSON Lines or xlsx; a quoted glob; or - for stdin."
+    ),
+]
+Formula = Annotated[str, typer.Argument(metavar="FORMULA", help='Such as "y ~ x + C(group)".')]
+Model = Annotated[str, typer.Argument(metavar="MODEL", help="A file saved by fit --save.")]
+
+Family = Annotated[
+    str,
+    _flag(
+        MODEL,
+        "NAME",
+        "gaussian (the default), binomial, multinomial, poisson, gamma, exponential, geometric, "
+        "inverse_gaussian, negative_binomial or tweedie.",
+    ),
+]
+Link = Annotated[
+    str | None,
+    _flag(
+        MODEL,
+        "NAME",
+        "identity, log, logit, probit, cloglog, cauchit, sqrt, inverse or inverse_squared. "
+        "Each family has its default.",
+    ),
+]
+Theta = Annotated[float | None, _flag(MODEL, "X", "Fix the negative binomial's theta.")]
+Power = Annotated[float | None, _flag(MODEL, "X", "The Tweedie family's variance power.")]
+L2 = Annotated[float, _flag(MODEL, "X", "Add X/2 times the sum of squared coefficients.")]
+Standardize = Annotated[bool, _switch("--standardize", "Penalise standardised columns.", MODEL)]
+Firth = Annotated[bool, _switch("--firth", "Firth's estimate, finite under separation.", MODEL)]
+Covariance = Annotated[str, _flag(MODEL, "NAME", "auto (the default), expected, observed or none.")]
+
+Weights = Annotated[str | None, _flag(ROWS, "COLUMN", "Precision weights.")]
+Frequency = Annotated[str | None, _flag(ROWS, "COLUMN", "How many times each row occurred.")]
+Trials = Annotated[str | None, _flag(ROWS, "COLUMN", "Binomial trials; the response is successes.")]
+Offset = Annotated[str | None, _flag(ROWS, "COLUMN", "Added to the linear predictor.")]
+Exposure = Annotated[str | None, _flag(ROWS, "COLUMN", "Its log is added to the linear predictor.")]
+
+Solver = Annotated[str, _flag(SOLVING, "NAME", "A solver, in place of the automatic choice.")]
+Tol = Annotated[float | None, _flag(SOLVING, "X", "The stopping tolerance.")]
+MaxIter = Annotated[int | None, _flag(SOLVING, "N", "The most iterations to take.")]
+Threads = Annotated[int | None, _flag(SOLVING, "N", "The most threads to fit with.")]
+
+Sheet = Annotated[str | None, _flag(READING, "NAME", "A workbook's sheet, by name or number.")]
+Encoding = Annotated[str | None, _flag(READING, "NAME", "Such as cp1252 or utf-16, if not UTF-8.")]
+Separator = Annotated[str | None, _flag(READING, "CHAR", "The character between fields, or tab.")]
+DecimalMark = Annotated[str | None, _flag(READING, "CHAR", "The decimal mark: . or ,")]
+DateOrder = Annotated[str | None, _flag(READING, "ORDER", "dmy or mdy, for 03/04/2020.")]
+Missing = Annotated[
+    list[str] | None,
+    _flag(READING, "TEXT", "A spelling of missing, in place of the usual ones. May be repeated."),
+]
+Format = Annotated[
+    str | None, _flag(READING, "NAME", "csv, parquet, jsonl or xlsx, if the name does not tell.")
+]
+
+Json = Annotated[bool, _switch("--json", "Print one JSON object instead of the summary.")]
+Save = Annotated[str | None, typer.Option(metavar="MODEL", help="Save the model to this file.")]
+Output = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="OUT", help="Write to this file.")
+]
+PredictionKind = Annotated[Kind, typer.Option(help="What to predict.")]
+UnseenLevel = Annotated[Unseen, typer.Option(help="What a level new to the model gives.")]
