@@ -1,0 +1,69 @@
+"""The sparse columns of a block: factors and SciPy matrices alike, stored row by row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design.matrix import Coded
+
+
+@dataclass(frozen=True, eq=False)
+class Compressed:
+    """Entry a is ``values[a]`` at coefficient ``shift + columns[a]``; rows begin at ``starts``."""
+
+    starts: Array
+    columns: Array
+    values: Array
+    shift: int = 0
+
+    @classmethod
+    def from_scipy(cls, matrix: Any, shift: int) -> Compressed:
+        unsigned = np.dtype(f"u{matrix.indices.itemsize}")
+        return cls(matrix.indptr, matrix.indices.view(unsigned), matrix.data, shift)
+
+    @classmethod
+    def from_codes(cls, parts: list[tuple[Coded, Array]]) -> Compressed:
+        """One entry a row for each factor; a reference level's is a zero."""
+        shape = len(parts[0][0].codes), len(parts)
+        plain = all(part.values is None for part, _ in parts)
+        columns, values = np.empty(shape, np.uint32), np.empty(shape, np.uint8 if plain else float)
+        for k, (part, at) in enumerate(parts):
+            columns[:, k] = np.asarray(at, np.uint32).take(part.codes, mode="clip")
+            present = part.codes >= 0
+            values[:, k] = present if part.values is None else present * part.values
+        return cls(np.arange(0, columns.size + 1, len(parts)), columns.ravel(), values.ravel())
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.starts, self.columns, self.values
+
+    @property
+    def entries(self) -> int:
+        return int(self.starts[-1] - self.starts[0])
+
+    def rows(self, rows: slice | Array) -> Compressed:
+        if isinstance(rows, slice):
+            return replace(self, starts=self.starts[rows.start : rows.stop + 1])
+        counts = self.starts[rows + 1] - self.starts[rows]
+        starts = np.r_[0, np.cumsum(counts)].astype(self.starts.dtype)
+        source = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
+        return Compressed(starts, self.columns[source], self.values[source], self.shift)
+
+    def without(self, at: Array) -> Compressed:
+        """The same with the given coefficients' entries set to zero."""
+        return replace(self, values=self.values * ~np.isin(self.columns, at - self.shift))
+
+    def to_scipy(self, width: int) -> Any:
+        from scipy import sparse
+
+        used = slice(self.starts[0], self.starts[-1])
+        arrays = (
+            self.values[used].astype(float),
+            self.columns[used].astype(np.int64) + self.shift,
+            self.starts - self.starts[0],
+        )
+        return sparse.csr_array(arrays, shape=(len(self.starts) - 1, width))

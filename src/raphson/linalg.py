@@ -1,0 +1,77 @@
+"""Factorisations of symmetric matrices, all indifferent to the units of the columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, solve_triangular
+
+from raphson.arrays import Array
+
+_PANEL = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Cholesky:
+    """H = L L'. ``pivot`` is the least share of a column that earlier ones leave unexplained."""
+
+    lower: Array
+    pivot: float
+
+    def solve(self, b: Array) -> Array:
+        return lapack.dpotrs(self.lower, b, lower=True)[0] if b.size else b
+
+    def inverse_root(self) -> Array:
+        """R with R R' equal to the inverse of H."""
+        if not self.lower.size:
+            return self.lower
+        return np.asarray(lapack.dtrtri(self.lower, lower=True)[0].T)
+
+
+def cholesky(matrix: Array) -> Cholesky | None:
+    """The factorisation, or None if the matrix is not numerically positive definite."""
+    if not matrix.size:
+        return Cholesky(matrix, 1.0)
+    lower, failed = lapack.dpotrf(matrix.T, lower=True)
+    if failed:
+        return None
+    pivot = float((lower.diagonal() ** 2 / matrix.diagonal()).min())
+    return Cholesky(lower, pivot) if pivot > 1e-15 else None
+
+
+def dependencies(gram: Array, threshold: float) -> tuple[Array, Array]:
+    """Find the columns that earlier ones explain to all but ``threshold`` of their square.
+
+    Returns their indices and a matrix with one column for each: 1 at its own place, less
+    its regression on the earlier independent columns. X times that column is nearly zero.
+    """
+    size = len(gram)
+    unit = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    lower = gram / unit / unit[:, None]
+    independent = np.ones(size, bool)
+    for start in range(0, size, _PANEL):
+        stop = min(start + _PANEL, size)
+        lower[start:, start:stop] -= lower[start:, :start] @ lower[start:stop, :start].T
+        for j in range(start, stop):
+            column = lower[j:, j] - lower[j:, start:j] @ lower[j, start:j]
+            independent[j] = column[0] > threshold
+            lower[:j, j] = 0
+            lower[j:, j] = column / np.sqrt(column[0]) if independent[j] else 0
+    dependent = np.flatnonzero(~independent)
+    null = np.zeros((size, len(dependent)))
+    if independent.any() and len(dependent):
+        null[independent] = -solve_triangular(
+            lower[np.ix_(independent, independent)],
+            lower[np.ix_(dependent, independent)].T,
+            lower=True,
+            trans="T",
+        )
+    null[dependent, np.arange(len(dependent))] = 1
+    return dependent, null * unit[dependent] / unit[:, None]
+
+
+def without_dust(vectors: Array, sizes: Array, share: float = 1e-9) -> Array:
+    """Zero the entries of each column that are mere rounding, given the sizes of their rows."""
+    weight = np.abs(vectors) * np.where(sizes > 0, sizes, 1.0)[:, None]
+    return np.where(weight > share * weight.max(axis=0, initial=0), vectors, 0.0)
