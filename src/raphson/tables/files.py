@@ -126,6 +126,8 @@ def _parse(data: bytes, kind: str | None, file: File, wanted: Collection[str]) -
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    if encoding is None and data.isascii():
+        return data  # Saves two copies of a large file.
     try:
         return data.decode(encoding or "utf-8").removeprefix("\ufeff").encode()
     except LookupError:

@@ -23,7 +23,9 @@ COUNTRY_CODE = re.compile("[A-Z]{2}")
 
 def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
     """Sorted levels, with padding dropped and the spellings of missing taken out."""
-    codes, distinct = text.factorised()
+    codes, distinct = text.factorised
+    if not isinstance(distinct, list):
+        distinct = distinct.to_pylist()
     spellings = [_unquoted(tidy(cell)) for cell in distinct]
     present = set(spellings).difference(MISSING if missing is None else ("", *missing))
     if missing is None and "NA" in spellings and all(map(COUNTRY_CODE.fullmatch, present)):

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from raphson.arrays import Array
 
 SAMPLE = 1000
+MANY = 100_000  # From here on, threads repay their start.
 CURRENCIES = "$€£¥₹"
 
 
@@ -42,16 +43,24 @@ def plain_numbers(cells: Any, missing: Collection[str] | None) -> Array | None:
     """The fast path: every cell is a number as a program writes it, or else None."""
     if missing:
         cells = without(cells, missing)
-    chunks = getattr(cells, "chunks", [cells])
     try:
         # A cast that fails still visits every cell, and slowly, so try a few first.
         cells[:20].cast(pa.float64())
-        if len(chunks) < 8:
+        if len(cells) < MANY or not isinstance(cells, pa.ChunkedArray):
             return np.asarray(cells.cast(pa.float64()))
-        with ThreadPoolExecutor(min(pa.cpu_count(), 8)) as pool:
-            return np.asarray(pa.chunked_array(pool.map(lambda c: c.cast(pa.float64()), chunks)))
+        values = np.empty(len(cells))
+        threads = min(pa.cpu_count(), 8)
+        edges = np.linspace(0, len(cells), threads + 1, dtype=int).tolist()
+
+        def fill(start: int, stop: int) -> None:
+            parts = cells[start:stop].cast(pa.float64()).chunks
+            np.concatenate([np.asarray(part) for part in parts], out=values[start:stop])
+
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, edges, edges[1:]))
     except pa.ArrowInvalid:
         return None
+    return values
 
 
 def undecorated(cells: Any) -> Any:

@@ -23,7 +23,8 @@ def read_sheet(
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
-        grids = {n: book.get_sheet_by_name(n).to_python(skip_empty_area=False) for n in names}
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+        grids = {page.name: page.to_python(skip_empty_area=False) for page in sheets}
     except CalamineError as error:
         raise DataError(f"The file cannot be read as a workbook: {error}") from None
     name = _choose({name: grid for name, grid in grids.items() if grid}, wanted)

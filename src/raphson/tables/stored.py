@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import cached_property
 from numbers import Real
 from typing import Any, TypeAlias
 
@@ -27,18 +28,18 @@ FEW = 64  # Below this many values a Python loop is quicker than a call into a l
 class Text:
     """Strings that may turn out to be numbers, dates or levels.
 
-    ``cells`` is a list or an Arrow array. It has one entry a row, unless ``codes`` index it.
+    ``cells`` is an Arrow array with one entry a row, or a list that ``codes`` index.
     """
 
     cells: Any
     codes: Array | None = None
 
-    def factorised(self) -> tuple[Array, list[str]]:
-        """Codes, -1 for a null, and the distinct strings that they index."""
+    @cached_property
+    def factorised(self) -> tuple[Array, Any]:
+        """Codes, -1 for a null, and the list or Arrow array of distinct strings that they index."""
         if self.codes is not None:
             return self.codes, self.cells
-        codes, distinct = dictionary_parts(self.cells.dictionary_encode())
-        return codes, distinct.to_pylist()
+        return dictionary_parts(self.cells.dictionary_encode())
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,13 +18,15 @@ from raphson.tables.levels import MISSING_NUMBER
 from raphson.tables.names import folded
 from raphson.tables.numerals import NUMERAL, SAMPLE, matches
 from raphson.tables.options import advice
-from raphson.tables.stored import Text, dictionary_parts, recode
+from raphson.tables.stored import Text, recode
 
 if TYPE_CHECKING:
     from raphson.tables.table import Origin
 
 # With more distinct values than this, "12 kg", "15 kg"... are measurements, not doses or grades.
 MOST_QUANTITY_LEVELS = 12
+# Every number and date starts like this, and few levels do.
+NOT_A_WORD = r"^([^a-zA-Z]|[a-zA-Z.]+ \d|(?i:inf))"
 
 
 def read_numbers(text: Text, name: str, origin: Origin, *, required: bool) -> Numbers | None:
@@ -35,11 +37,12 @@ def read_numbers(text: Text, name: str, origin: Origin, *, required: bool) -> Nu
         values = numerals.plain_numbers(cells, options.missing)
         if values is not None and not _point_in_doubt(cells, origin):
             return Numbers(values if text.codes is None else recode(text.codes, values, np.nan))
-    codes = text.codes
-    if codes is None:
-        codes, cells = dictionary_parts(cells.dictionary_encode())
+    codes, distinct = text.factorised
+    cells = distinct if text.codes is None else cells
     missing = MISSING_NUMBER if options.missing is None else ("", *options.missing)
     cells = numerals.without(pc.utf8_trim(pc.utf8_trim_whitespace(cells), '"'), missing)
+    if not required and cells.null_count < len(cells) and not matches(cells, NOT_A_WORD).any():
+        return None
     counts = np.bincount(codes + 1, minlength=len(cells) + 1)[1:] * np.asarray(cells.is_valid())
     return _Cells(name, origin, cells, codes, counts).read(required)
 
@@ -73,8 +76,9 @@ class _Cells:
         if self._mostly(dated):
             self._refuse_others(dated, "a date")
             return Numbers(recode(self.codes, self._dates(), np.nan), "date")
-        quantities = matches(self.cells, numerals.QUANTITY)
-        if required or (self._mostly(quantities) and quantities.sum() > MOST_QUANTITY_LEVELS):
+        # Counted by distinct value, so that "ND" in most rows cannot hide the measurements.
+        quantities = int((numeric | matches(self.cells, numerals.QUANTITY)).sum())
+        if required or quantities > max(MOST_QUANTITY_LEVELS, np.count_nonzero(self.counts) / 2):
             self._refuse_others(numeric, "a number")
         return None
 
@@ -97,14 +101,14 @@ class _Cells:
         row, cell = self._first(~good)
         if folded(cell) == folded(self.name):
             remedy = "The header seems to be repeated there: delete that row."
-        elif row == 0 and strays == 1 and len(self.codes) > 1:
-            remedy = "If that is a units row or a second header row, delete it."
         else:
             remedy = "Correct or empty such cells"
-            if self.origin.options.path and strays == self.counts[~good].max():
+            if self.origin.options.path and np.count_nonzero(self.counts[~good]) == 1:
                 remedy += f", mark them as missing with {advice('missing', cell[:60])}"
             term = self.name if self.name.isidentifier() else f"`{self.name}`"
             remedy += f", or write C({term}) if the column is a factor."
+            if row == 0 and strays == 1 and len(self.codes) > 1:
+                remedy += " If that is a units row or a second header row, delete it."
         raise DataError(
             f"Column {self.name!r} has {self._quote(~good)}, which is not {expected} "
             f"({strays:,} of its {int(self.counts.sum()):,} values "
