@@ -111,6 +111,13 @@ def test_a_comma_in_a_name_does_not_decide_the_separator(read):
     assert_array_equal(table.column("mass, kg").values, [1.5, 2, 3])
 
 
+def test_a_file_without_a_header_or_quoting(read):
+    table = read('1\t"Hi, you\n0\tbye"\n', names=["y", "g"], quotes=False)
+
+    assert table.column("g").levels == ('"Hi, you', 'bye"')
+    assert table.locate(1) == "line 2"
+
+
 def test_other_formats(read, monkeypatch):
     assert_clean(read(gzip.compress(CLEAN.encode()), "data.csv.gz"))
     assert_clean(read(FRAME.set_index(pd.Index([5, 3, 9])).to_parquet(), "data.parquet"))
@@ -162,6 +169,7 @@ def test_none_and_namibia_are_levels(read):
     assert table.column("y").levels == ("Mild", "None")
     assert table.column("x").levels == ("BW", "NA", "ZA")
     assert table.column("g").levels == ("F", "M")
+    assert read("g\nAA\nAG\nNA\n").column("g").levels == ("AA", "AG")
 
 
 def test_stated_spellings_of_missing_replace_the_usual_ones(read):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,6 +11,9 @@ import raphson as rp
 from raphson.cli import flags
 from raphson.cli.output import as_csv, as_json, check_destination
 from raphson.cli.terminal import FAILED_FIT, fail, reporting, show
+
+if TYPE_CHECKING:
+    from raphson.tables import File
 
 DEMO_FORMULA = "vote ~ party + ideology + age + education + income"
 
@@ -41,6 +45,7 @@ def options(
 
 @app.command()
 def fit(
+    context: typer.Context,
     file: flags.Data,
     formula: flags.Formula,
     family: flags.Family = "gaussian",
@@ -65,6 +70,8 @@ def fit(
     sheet: flags.Sheet = None,
     encoding: flags.Encoding = None,
     separator: flags.Separator = None,
+    no_quotes: flags.NoQuotes = False,
+    names: flags.Names = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
     missing: flags.Missing = None,
@@ -72,7 +79,7 @@ def fit(
 ) -> None:
     """Fit a generalised linear model and print its summary."""
     with reporting():
-        data = _file(file, sheet, encoding, separator, decimal, date_order, missing, format)
+        data = _file(context.params)
         if save is not None:
             check_destination(save, [file])
         model = rp.glm(
@@ -105,6 +112,7 @@ def fit(
 
 @app.command()
 def predict(
+    context: typer.Context,
     model: flags.Model,
     file: flags.Data,
     output: flags.Output = None,
@@ -113,6 +121,8 @@ def predict(
     sheet: flags.Sheet = None,
     encoding: flags.Encoding = None,
     separator: flags.Separator = None,
+    no_quotes: flags.NoQuotes = False,
+    names: flags.Names = None,
     decimal: flags.DecimalMark = None,
     date_order: flags.DateOrder = None,
     missing: flags.Missing = None,
@@ -122,7 +132,7 @@ def predict(
     from raphson.runtime import atomic_writer
 
     with reporting():
-        data = _file(file, sheet, encoding, separator, decimal, date_order, missing, format)
+        data = _file(context.params)
         destination = None if output == "-" else output
         if destination is not None:
             check_destination(destination, [model, file])
@@ -154,27 +164,21 @@ def demo() -> None:
         )
 
 
-def _file(
-    path: str,
-    sheet: str | None,
-    encoding: str | None,
-    separator: str | None,
-    decimal: str | None,
-    date_order: str | None,
-    missing: list[str] | None,
-    format: str | None,
-) -> Any:
+def _file(given: Mapping[str, Any]) -> File:
+    """The data file, with the reading flags that fit and predict share."""
     from raphson.tables import File
 
     return File(
-        path,
-        sheet=sheet,
-        encoding=encoding,
-        separator="\t" if separator in ("tab", r"\t") else separator,
-        decimal=decimal,
-        date_order=date_order,
-        missing=missing or None,
-        format=format,
+        given["file"],
+        sheet=given["sheet"],
+        encoding=given["encoding"],
+        separator="\t" if given["separator"] in ("tab", r"\t") else given["separator"],
+        quotes=not given["no_quotes"],
+        names=given["names"].split(",") if given["names"] else None,
+        decimal=given["decimal"],
+        date_order=given["date_order"],
+        missing=given["missing"] or None,
+        format=given["format"],
     )
 
 

@@ -83,10 +83,8 @@ def check_destination(path: str, inputs: Sequence[str]) -> None:
         raise DataError(f"Cannot write {path!r}: it names a folder, not a file.")
     if not os.path.isdir(folder):
         raise DataError(f"Cannot write {path!r}: there is no folder {folder!r}.")
-    if not os.path.exists(path):
-        return
     if not os.path.isfile(path):
-        raise DataError(f"Cannot write {path!r}: it is not a regular file.")
+        return
     for source in (name for pattern in inputs for name in expand(pattern)):
         with suppress(OSError):  # An input that cannot be examined is reported when it is read.
             status = os.fstat(sys.stdin.fileno()) if source == "-" else os.stat(source)

@@ -17,15 +17,14 @@ import pyarrow.csv
 from raphson.errors import DataError
 from raphson.tables.header import TOP, find_header, under_header
 from raphson.tables.names import folded
-from raphson.tables.options import advice
+from raphson.tables.options import File, advice
 
 SEPARATORS = ",;\t|"
+QUOTING: dict[bool, Any] = {True: csv.QUOTE_MINIMAL, False: csv.QUOTE_NONE}
 BLOCK = 2**20
 
 
-def read_delimited(
-    data: bytes, separator: str | None, wanted: Collection[str]
-) -> tuple[Any, Lines]:
+def read_delimited(data: bytes, file: File, wanted: Collection[str]) -> tuple[Any, Lines]:
     """Parse UTF-8 text. Gives an Arrow table of strings and where its rows are in the file."""
     # One cell may hold a whole document.
     csv.field_size_limit(max(csv.field_size_limit(), min(len(data), 2**31 - 1)))
@@ -35,17 +34,30 @@ def read_delimited(
             "The file is not UTF-8 text. Name its encoding, as in "
             f"{advice('encoding', 'utf-16-le')}, or its kind with --format."
         )
-    separator = separator or _sniff(top, wanted)
-    reader = csv.reader(top, delimiter=separator, skipinitialspace=separator != " ")
+    separator = file.separator or _sniff(top, wanted, bool(file.names))
+    if file.names:
+        header, skipped = list(file.names), 0
+    else:
+        header, skipped = _header(top, separator, file.quotes, wanted)
+    start = len("".join(top[:skipped]).encode())
+    lines = Lines(data, start, skipped, separator, file.quotes, len(header))
+    columns = lines.parse(BLOCK + 4 * max(map(len, top)))
+    return under_header(header, columns, lines.locate), lines
+
+
+def _header(
+    top: list[str], separator: str, quotes: bool, wanted: Collection[str]
+) -> tuple[list[str], int]:
+    """The header's fields, and the number of lines up to its end."""
+    reader = csv.reader(
+        top, delimiter=separator, quoting=QUOTING[quotes], skipinitialspace=separator != " "
+    )
     records = [(fields, reader.line_num) for fields in reader]
     place = find_header([fields for fields, _ in records], wanted)
     header, skipped = records[place]
     below = [fields for fields, _ in records[place + 1 :] if "".join(fields).strip()]
-    header = _fit_header(header, below, separator != "," or top[skipped - 1].startswith('"'))
-    start = len("".join(top[:skipped]).encode())
-    lines = Lines(data, start, skipped, separator, len(header))
-    columns = lines.parse(BLOCK + 4 * max(map(len, top)))
-    return under_header(header, columns, lines.locate), lines
+    may_be_from_r = separator != "," or top[skipped - 1].startswith('"')
+    return _fit_header(header, below, may_be_from_r), skipped
 
 
 def _text(data: bytes, start: int = 0) -> io.TextIOWrapper:
@@ -54,10 +66,10 @@ def _text(data: bytes, start: int = 0) -> io.TextIOWrapper:
     return io.TextIOWrapper(stream, encoding="utf-8", newline="")
 
 
-def _sniff(top: list[str], wanted: Collection[str]) -> str:
+def _sniff(top: list[str], wanted: Collection[str], headless: bool) -> str:
     """The separator, judged from the header down so that a title has no say."""
     split = [[cell.strip('"\r\n ') for cell in re.split(f"[{SEPARATORS}]", line)] for line in top]
-    place = find_header(split, wanted)
+    place = 0 if headless else find_header(split, wanted)
     header = top[place]
     candidates = [mark for mark in SEPARATORS if mark in header]
     if not candidates:
@@ -99,6 +111,7 @@ class Lines:
     start: int
     skipped: int
     separator: str
+    quotes: bool
     width: int
     n_rows: int = -1
 
@@ -106,13 +119,14 @@ class Lines:
         names = [str(place) for place in range(self.width)]
         if self.start == len(self.data):
             return [pa.chunked_array([], pa.string())] * self.width
-        quoted = self.data.find(b'"', self.start) >= 0
+        quoted = self.quotes and self.data.find(b'"', self.start) >= 0
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(self.data)[self.start :]),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=block),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
+                    quote_char='"' if self.quotes else False,
                     newlines_in_values=quoted,
                     ignore_empty_lines=self.width > 1,
                     invalid_row_handler=lambda row: "skip" if self._blank(row.text) else "error",
@@ -144,7 +158,8 @@ class Lines:
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
         """Each row with its first line. This is slow, and serves only to explain and to check."""
-        reader = csv.reader(_text(self.data, self.start), delimiter=self.separator, strict=True)
+        text, quoting = _text(self.data, self.start), QUOTING[self.quotes]
+        reader = csv.reader(text, delimiter=self.separator, quoting=quoting, strict=True)
         line = self.skipped + 1
         try:
             for fields in reader:
@@ -154,7 +169,8 @@ class Lines:
         except csv.Error:
             raise DataError(
                 f"The row at line {line} has a quotation mark that is not closed where its field "
-                'ends. Close it, and write a quotation mark inside quotes as "".'
+                "ends. Close it or, if the file does not use quotation marks to enclose fields, "
+                "pass --no-quotes (in Python, rp.File(path, quotes=False))."
             ) from None
 
     def _check(self) -> None:

@@ -76,6 +76,8 @@ def _read_part(path: str, file: File, wanted: Collection[str]) -> Part:
     try:
         if file.sheet is not None and kind != "xlsx":
             raise DataError("A sheet was named, but this file is not a workbook.")
+        if file.names and kind not in (None, "csv"):
+            raise DataError("Only a text file without a header can be given names.")
         return _parse(_load(path, compression), kind, file, wanted)
     except DataError as error:
         raise DataError(f"{label}: {error}") from None
@@ -121,7 +123,7 @@ def _parse(data: bytes, kind: str | None, file: File, wanted: Collection[str]) -
                 "JSON Lines needs one object on each line and one type in each column. "
                 f"{error} (counted from 0)."
             ) from None
-    rows, lines = read_delimited(data, file.separator, wanted)
+    rows, lines = read_delimited(data, file, wanted)
     return Part(rows, lines.locate, untyped=True, separator=lines.separator)
 
 

@@ -19,6 +19,7 @@ MISSING = frozenset(
 MISSING_NUMBER = MISSING | {".", "na", "Na", "N/a", "n.a.", "N.A.", "Null", "Nan", "NaT"}
 TRUTH = ({"false": 0.0, "true": 1.0}, {"no": 0.0, "yes": 1.0})
 COUNTRY_CODE = re.compile("[A-Z]{2}")
+GENOTYPE = re.compile("[ACGT]{2}|[AB]{2}")
 
 
 def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
@@ -28,7 +29,7 @@ def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
         distinct = distinct.to_pylist()
     spellings = [_unquoted(tidy(cell)) for cell in distinct]
     present = set(spellings).difference(MISSING if missing is None else ("", *missing))
-    if missing is None and "NA" in spellings and all(map(COUNTRY_CODE.fullmatch, present)):
+    if missing is None and "NA" in spellings and _country_codes(present):
         present.add("NA")  # Namibia, or North America.
     levels = sorted(present)
     place = {level: code for code, level in enumerate(levels)}
@@ -78,6 +79,11 @@ def _factorise(values: Array) -> tuple[Array, Array]:
     codes, uniques = pd.factorize(values)
     order = np.argsort(uniques)
     return recode(codes, np.argsort(order)), uniques[order]
+
+
+def _country_codes(levels: Collection[str]) -> bool:
+    genotypes = len(levels) > 1 and all(map(GENOTYPE.fullmatch, levels))
+    return all(map(COUNTRY_CODE.fullmatch, levels)) and not genotypes
 
 
 def _truth_table(levels: Collection[Level]) -> dict[str, float] | None:

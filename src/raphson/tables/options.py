@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from raphson.errors import DataError
@@ -23,6 +23,8 @@ class File:
         sheet: the name of a workbook's sheet, or its position counted from 1.
         encoding: of a text file; UTF-8 by default.
         separator: the character between the fields of a text file.
+        quotes: False for a text file in which a quotation mark is an ordinary character.
+        names: the names of the columns, for a text file that has no header.
         decimal: "." or ",". The other one then groups thousands.
         date_order: "dmy" or "mdy", for dates such as 03/04/2020.
         missing: the spellings of a missing value, in place of the usual ones.
@@ -35,6 +37,8 @@ class File:
     sheet: str | int | None = None
     encoding: str | None = None
     separator: str | None = None
+    quotes: bool = True
+    names: Sequence[str] | None = None
     decimal: str | None = None
     date_order: str | None = None
     missing: Collection[str] | None = None
@@ -48,9 +52,10 @@ class File:
         mark = self.separator
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
             raise DataError(f"separator must be one character such as ';', not {mark!r}.")
-        if self.missing is not None:
-            spellings = [self.missing] if isinstance(self.missing, str) else self.missing
-            object.__setattr__(self, "missing", tuple(map(str, spellings)))
+        for option in ("names", "missing"):
+            if (given := getattr(self, option)) is not None:
+                texts = [given] if isinstance(given, str | int | float) else given
+                object.__setattr__(self, option, tuple(map(str, texts)))
 
 
 def advice(option: str, value: str) -> str:
