@@ -1,0 +1,178 @@
+"""Learning a formula from a table: which rows count, and what each variable is."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design import Design
+from raphson.errors import DataError
+from raphson.formula import levels
+from raphson.formula.evaluate import Evaluation
+from raphson.formula.expressions import Expression
+from raphson.formula.grammar import expand
+from raphson.formula.layout import Variable
+from raphson.formula.rows import Rows, reads, union
+from raphson.formula.spec import Spec, total
+from raphson.tables.columns import Column, Labels, Numbers, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The rows that a model is fitted to.
+
+    ``kept`` has their indices in the table, or is None for all rows. ``missing`` counts the
+    rows left out by column, and ``factors`` has the categorical predictors.
+    """
+
+    spec: Spec
+    design: Design
+    response: Column
+    response_name: str
+    offset: Array | None
+    kept: Array | None
+    missing: dict[str, int]
+    factors: dict[str, Labels]
+
+
+def learn(
+    formula: str,
+    table: Table,
+    *,
+    reserved: Collection[str] = (),
+    also_missing: Mapping[str, Array] = {},
+    absent: Array | None = None,
+) -> Frame:
+    """Evaluate a formula on a table's complete rows, learning levels and transforms from them.
+
+    ``.`` leaves out the ``reserved`` columns. ``also_missing`` has masks of the rows that lack
+    something outside the formula, such as a weight. Rows in the mask ``absent`` are left out
+    without being counted.
+    """
+    model = expand(formula, table, reserved)
+    rows = Rows(table)
+    categorical = set()
+    for expression in (model.response, *model.variables.values(), *model.offsets):
+        root = expression.root
+        if root.op == "C" or (root.op == "column" and rows.is_factor(root.value)):
+            categorical.add(expression.name)
+        for name, kind in reads(root, expression.name in categorical):
+            rows.read(name, kind)
+    missing = _keep_complete(rows, also_missing, absent)
+    _refuse_infinities(rows)
+
+    response = _response(model.response, rows, model.response.name in categorical)
+    predictors, values, factors = {}, {}, {}
+    for name, expression in model.variables.items():
+        if name in categorical:
+            predictors[name], factors[name] = _factor(expression, rows)
+            values[name] = factors[name].codes
+        else:
+            predictors[name], values[name] = _numeric(expression, rows)
+    offsets = [_numeric(expression, rows) for expression in model.offsets]
+    spec = Spec(
+        formula,
+        model.intercept,
+        tuple(model.terms),
+        predictors,
+        tuple(variable for variable, _ in offsets),
+        tuple(
+            name
+            for (name, _), column in rows.columns.items()
+            if isinstance(column, Numbers) and column.kind == "date"
+        ),
+    )
+    design = spec.layout.design(values, rows.count)
+    offset = total([vector for _, vector in offsets])
+    return Frame(spec, design, response, model.response.name, offset, rows.kept, missing, factors)
+
+
+def _keep_complete(
+    rows: Rows, also_missing: Mapping[str, Array], absent: Array | None
+) -> dict[str, int]:
+    if rows.count == 0:
+        raise DataError("The table has no rows.")
+    masks = rows.missing()
+    for name, mask in also_missing.items():
+        masks[name] = mask | masks.get(name, False)
+    counts = {
+        name: count
+        for name, mask in masks.items()
+        if (count := int(np.count_nonzero(mask if absent is None else mask & ~absent)))
+    }
+    dropped = reduce(union, masks.values(), absent)
+    if dropped is not None and dropped.all():
+        worst = sorted(counts, key=counts.__getitem__, reverse=True)[:5]
+        causes = [f'{counts[name]:,} are missing "{name}"' for name in worst]
+        if absent is not None and absent.any():
+            causes.append(f"{np.count_nonzero(absent):,} have a weight of zero")
+        raise DataError(f"No rows are left to fit: of {rows.count:,}, {', '.join(causes)}.")
+    if dropped is not None and dropped.any():
+        rows.keep(np.flatnonzero(~dropped))
+    return counts
+
+
+def _refuse_infinities(rows: Rows) -> None:
+    for (name, _), column in rows.columns.items():
+        if isinstance(column, Numbers) and name not in rows.finite:
+            if (infinite := np.isinf(column.values)).any():
+                row = int(infinite.argmax())
+                raise _infinite(name, column.values[row], rows.locate(row))
+            rows.finite.add(name)
+
+
+def _infinite(name: str, value: object, place: str) -> DataError:
+    return DataError(
+        f'Column "{name}" has the infinite value {value} in {place}. '
+        "Correct it, or mark it as missing."
+    )
+
+
+def _numeric(expression: Expression, rows: Rows) -> tuple[Variable, Array]:
+    evaluation = Evaluation(expression, rows)
+    values = evaluation.numbers()
+    return Variable(expression, tuple(evaluation.learnt)), values
+
+
+def _factor(expression: Expression, rows: Rows, response: bool = False) -> tuple[Variable, Labels]:
+    name, evaluation = expression.name, Evaluation(expression, rows)
+    labels = levels.drop_unused(evaluation.labels())
+    for code, level in enumerate(labels.levels):
+        if isinstance(level, float) and math.isinf(level):
+            row = int(np.argmax(labels.codes == code))
+            raise _infinite(expression.columns[0], level, rows.locate(row))
+    reference = 0
+    if expression.root.op != "C":
+        labels = levels.merge_answers(labels) if response else labels
+        levels.refuse_accidents(expression.root.value, labels)
+    elif (wanted := expression.root.value) is not None:
+        (reference,) = levels.match([wanted], labels.levels)
+        if reference < 0:
+            raise DataError(
+                f"Cannot use {name}: no fitted row has the level {levels.show([wanted])}. "
+                f"The levels are {levels.show(labels.levels, 10)}."
+            )
+    if len(labels.levels) == 1 and not response:
+        raise DataError(
+            f'The factor "{name}" has only the level {levels.show(labels.levels)} in the rows '
+            "that are fitted, so there is nothing to compare. Leave it out of the formula."
+        )
+    return Variable(expression, tuple(evaluation.learnt), labels.levels, reference), labels
+
+
+def _response(expression: Expression, rows: Rows, categorical: bool) -> Column:
+    if categorical:
+        variable, labels = _factor(expression, rows, response=True)
+        if variable.reference == 0:
+            return labels
+        others = list(labels.levels)
+        return levels.reorder(labels, [others.pop(variable.reference), *others])
+    if expression.root.op == "column":
+        return rows.numbers(expression.root.value)
+    _, values = _numeric(expression, rows)
+    return Numbers(values, "boolean" if expression.root.is_test else "number")

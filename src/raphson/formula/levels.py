@@ -1,0 +1,115 @@
+"""The levels of a factor: which are in use, which look like mistakes, and which are the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.errors import DataError
+from raphson.tables.columns import Labels, Level
+
+_ANSWERS = {"yes", "no", "true", "false"}
+_IDENTIFIER_ROWS = 30
+_IDENTIFIER_SHARE = 0.9
+_FIRST_ROWS = 50_000
+
+
+def show(levels: Sequence[Level], most: int = 5) -> str:
+    shown = [f'"{level}"' if isinstance(level, str) else str(level) for level in levels[:most]]
+    return ", ".join(shown + ["..."] * (len(levels) > most))
+
+
+def recode(codes: Array, new_codes: Sequence[int] | Array) -> Array:
+    """Replace each code k by ``new_codes[k]``; -1 stays -1."""
+    return np.append(new_codes, -1).astype(np.int32)[codes]
+
+
+def from_numbers(values: Array, boolean: bool) -> Labels:
+    """A level for each distinct finite value."""
+    present = np.isfinite(values)
+    distinct = np.unique(values[present])
+    kind = bool if boolean else int if np.all(distinct == np.rint(distinct)) else float
+    codes = np.where(present, np.searchsorted(distinct, values), -1)
+    return Labels(codes, tuple(kind(value) for value in distinct))
+
+
+def drop_unused(labels: Labels) -> Labels:
+    """Keep the levels that some row has. No code may be missing."""
+    for codes in labels.codes[:_FIRST_ROWS], labels.codes:
+        used = np.bincount(codes, minlength=len(labels.levels)) > 0
+        if used.all():
+            return labels
+    levels = tuple(level for level, keep in zip(labels.levels, used, strict=True) if keep)
+    return Labels(recode(labels.codes, np.cumsum(used) - 1), levels)
+
+
+def reorder(labels: Labels, levels: Sequence[Level]) -> Labels:
+    return Labels(recode(labels.codes, match(labels.levels, levels)), tuple(levels))
+
+
+def merge_answers(labels: Labels) -> Labels:
+    """Make "Yes", "yes" and "YES" one level, in a column of nothing but such answers."""
+    folded = [str(level).casefold() for level in labels.levels]
+    if not _ANSWERS.issuperset(folded) or len(set(folded)) == len(folded):
+        return labels
+    merged = sorted(set(folded))
+    return Labels(recode(labels.codes, [merged.index(word) for word in folded]), tuple(merged))
+
+
+def refuse_accidents(name: str, labels: Labels) -> None:
+    """Refuse text that is unlikely to be meant as a factor just as it stands."""
+    texts = [level for level in labels.levels if isinstance(level, str)]
+    written = name if name.isidentifier() else f"`{name}`"
+    rows = len(labels.codes)
+    if rows >= _IDENTIFIER_ROWS and len(texts) > _IDENTIFIER_SHARE * rows:
+        raise DataError(
+            f'Column "{name}" has {len(texts):,} different values in {rows:,} rows '
+            f"({show(texts, 3)}), so it looks like an identifier. Leave it out "
+            f'(with ".", write ". - {written}"), or write C({written}) if it is a factor.'
+        )
+    seen: dict[str, str] = {}
+    for text in texts:
+        first = seen.setdefault(text.casefold().removesuffix("."), text)
+        if first != text:
+            raise DataError(
+                f'Column "{name}" has the levels "{first}" and "{text}", which differ only by '
+                f"letter case or a full stop. Spell them alike, or write C({written}) "
+                "to keep them apart."
+            )
+
+
+def match(levels: Sequence[Level], known: Sequence[Level]) -> list[int]:
+    """The position in ``known`` of each level, or -1.
+
+    A level is its value, not its type: 6, 6.0 and "6" match, as do True and "true". Two texts
+    that spell one number differently ("6" and "06") do not.
+    """
+    exact = {level: position for position, level in enumerate(known)}
+    found = [exact.get(level, -1) for level in levels]
+    if -1 not in found:
+        return found
+    by_value: dict[Level, int] = {}
+    for position, level in enumerate(known):
+        value = _value(level)
+        by_value[value] = -1 if value in by_value else position
+    for index, level in enumerate(levels):
+        if found[index] < 0 and (position := by_value.get(value := _value(level), -1)) >= 0:
+            both_text = isinstance(level, str) and isinstance(known[position], str)
+            if not both_text or isinstance(value, bool):
+                found[index] = position
+    return found
+
+
+def _value(level: Level) -> Level:
+    if not isinstance(level, str):
+        return level
+    if level.casefold() in ("true", "false"):
+        return level.casefold() == "true"
+    for kind in int, float:
+        try:
+            return kind(level)
+        except ValueError:
+            continue
+    return level

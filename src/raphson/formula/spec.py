@@ -1,0 +1,169 @@
+"""What a formula learnt from the fitted rows, and its use on new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design import Design
+from raphson.errors import DataError
+from raphson.formula import levels, storage
+from raphson.formula.evaluate import Evaluation
+from raphson.formula.grammar import Term
+from raphson.formula.layout import Layout, Variable
+from raphson.formula.rows import Rows, not_finite, reads, union
+from raphson.tables.columns import Table
+
+Unseen = Literal["nan", "error", "reference"]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """New rows, all of them. Those marked ``invalid`` hold finite values that mean nothing.
+
+    ``problems`` has a phrase for each cause, such as '2 with a missing "age"'.
+    """
+
+    design: Design
+    offset: Array | None
+    invalid: Array | None
+    problems: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """The recipe that turns a table into a design. It holds no rows.
+
+    ``structure`` lists each term's keys of ``predictors``; ``dates`` are the columns that
+    held dates.
+    """
+
+    formula: str
+    intercept: bool
+    structure: tuple[Term, ...] = field(repr=False)
+    predictors: Mapping[str, Variable] = field(repr=False)
+    offsets: tuple[Variable, ...] = field(repr=False)
+    dates: tuple[str, ...] = field(repr=False)
+    layout: Layout = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "layout", Layout(self.predictors, self.structure, self.intercept))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The names of the coefficients."""
+        return self.layout.names
+
+    @property
+    def terms(self) -> dict[str, Array]:
+        """The coefficient indices of each term. The intercept is not a term."""
+        return self.layout.terms
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The columns that a prediction needs."""
+        used = (*self.predictors.values(), *self.offsets)
+        return tuple(dict.fromkeys(name for v in used for name in v.expression.columns))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
+            "intercept": self.intercept,
+            "terms": [list(term) for term in self.structure],
+            "predictors": [storage.write(variable) for variable in self.predictors.values()],
+            "offsets": [storage.write(variable) for variable in self.offsets],
+            "dates": list(self.dates),
+            "names": list(self.names),
+        }
+
+    @classmethod
+    def from_json(cls, saved: object) -> Spec:
+        """Rebuild a spec, or raise DataError if ``to_json`` could not have written this."""
+        try:
+            fields, names = storage.read(saved)
+            spec = cls(**fields)
+            storage.require(list(spec.names) == names, "the names do not match the terms")
+        except DataError as error:
+            raise DataError(f"The saved formula is damaged. {error}") from None
+        return spec
+
+    def encode(self, table: Table, unseen: Unseen = "nan") -> Encoded:
+        """Turn new rows into a design with the fitted columns."""
+        if unseen not in ("nan", "error", "reference"):
+            raise DataError(f'unseen must be "nan", "error" or "reference", not {unseen!r}.')
+        rows = Rows(table)
+        for variable in (*self.predictors.values(), *self.offsets):
+            for name, kind in reads(variable.expression.root, variable.levels is not None):
+                rows.read(name, kind)
+                if kind == "numbers":
+                    self._check_dates(name, rows)
+        encoder = _Encoder(rows, unseen)
+        values = {name: encoder.values(variable) for name, variable in self.predictors.items()}
+        offset = total([encoder.values(variable) for variable in self.offsets])
+        design = self.layout.design(values, rows.count)
+        return Encoded(design, offset, encoder.invalid, encoder.problems)
+
+    def _check_dates(self, name: str, rows: Rows) -> None:
+        column, was_date = rows.numbers(name), name in self.dates
+        if (column.kind == "date") != was_date and not np.isnan(column.values).all():
+            then, now = ("dates", "numbers") if was_date else ("numbers", "dates")
+            raise DataError(f'Column "{name}" held {then} in the fit, but holds {now} here.')
+
+
+def total(offsets: list[Array]) -> Array | None:
+    return np.ascontiguousarray(sum(offsets[1:], offsets[0])) if offsets else None
+
+
+class _Encoder:
+    """Evaluates variables on new rows, and keeps account of the rows that cannot be used."""
+
+    def __init__(self, rows: Rows, unseen: Unseen) -> None:
+        self._rows, self._unseen = rows, unseen
+        self._missing = rows.missing()
+        self.invalid: Array | None = None
+        self.problems: list[str] = []
+        for name, mask in self._missing.items():
+            self._report(mask, f'a missing "{name}"')
+
+    def values(self, variable: Variable) -> Array:
+        evaluation = Evaluation(variable.expression, self._rows, variable.states)
+        if variable.levels is None:
+            values = evaluation.numbers()
+            bad = not_finite(values)
+            return values if bad is None else self._blank(variable, values, bad)
+        labels = evaluation.labels()
+        codes = levels.recode(labels.codes, levels.match(labels.levels, variable.levels))
+        if codes.min(initial=0) >= 0:
+            return codes
+        new = (codes < 0) & (labels.codes >= 0)
+        if new.any():
+            name = variable.expression.name
+            strangers = levels.show([labels.levels[k] for k in np.unique(labels.codes[new])])
+            if self._unseen == "error":
+                raise DataError(
+                    f'"{name}" has levels that the fit never saw ({strangers}), first in '
+                    f"{self._rows.locate(int(new.argmax()))}. It saw "
+                    f"{levels.show(variable.levels)}."
+                )
+            cause = f'an unseen level of "{name}" ({strangers})'
+            self._report(new, cause, invalid=self._unseen == "nan")
+            codes[new] = variable.reference
+        return self._blank(variable, codes, codes < 0)
+
+    def _blank(self, variable: Variable, values: Array, bad: Array) -> Array:
+        unexplained = bad
+        for name in variable.expression.columns:
+            if (missing := self._missing.get(self._rows.table.resolve(name))) is not None:
+                unexplained = unexplained & ~missing
+        if unexplained.any():
+            self._report(unexplained, f"no finite value of {variable.expression.name}")
+        return np.where(bad, 0, values)
+
+    def _report(self, mask: Array, cause: str, invalid: bool = True) -> None:
+        self.problems.append(f"{np.count_nonzero(mask):,} with {cause}")
+        if invalid:
+            self.invalid = union(self.invalid, mask)
