@@ -13,7 +13,8 @@ from raphson.formula.expressions import Expression, Node
 from raphson.formula.functions import FUNCTIONS
 from raphson.formula.rows import Rows, not_finite, reads
 from raphson.formula.transforms import State, Transform
-from raphson.tables.columns import Labels
+from raphson.tables.columns import Labels, Numbers
+from raphson.tables.levels import number_levels
 
 
 class Evaluation:
@@ -43,7 +44,9 @@ class Evaluation:
         inner = root.args[0] if root.op == "C" else root
         if inner.op == "column":
             return self._rows.labels(inner.value)
-        return levels.from_numbers(self.numbers(), inner.is_test)
+        values = self.numbers()
+        finite = np.where(np.isinf(values), np.nan, values)
+        return number_levels(Numbers(finite, "boolean" if inner.is_test else "number"))
 
     def _value(self, node: Node) -> Array:
         if node.op == "column":

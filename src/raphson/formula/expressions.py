@@ -107,9 +107,9 @@ def column(name: str) -> Expression:
 
 
 def call(source: str) -> Expression:
-    """Read a call, or raise DataError if it is anything but the formula language."""
+    """Read a call or an {expression}. Anything outside the formula language is a DataError."""
     try:
-        tree = _read(source)
+        tree = _read(f"({source[1:-1]})" if source.startswith("{") else source)
         root = _translate(tree, outermost=True)
     except DataError as error:
         raise DataError(f"Cannot use {shorten(source)}: {error}") from None

@@ -130,9 +130,7 @@ def _skeleton(formula: str) -> tuple[list[str], dict[str, Expression]]:
 
 
 def _operand(word: str) -> Expression:
-    if word.endswith("}"):
-        return expressions.call(f"I({word[1:-1]})")
-    return expressions.call(word) if word.endswith(")") else expressions.column(word.strip("`"))
+    return expressions.call(word) if word[-1] in ")}" else expressions.column(word.strip("`"))
 
 
 def _words(formula: str) -> Iterator[str]:
@@ -187,6 +185,9 @@ def expand(formula: str, table: Table, reserved: Collection[str] = ()) -> Expand
         raise DataError("An offset(...) can only be added to a formula, as a term of its own.")
     kept = sorted((term for term in terms if term and term[0] not in offsets), key=len)
     written = {found.name: found for found in operands.values()}
+    for found in operands.values():
+        if found.root != written[found.name].root:
+            raise DataError(f"{found.name} is both a column and a call. Rename the column.")
     used = dict.fromkeys(name for term in kept for name in term)
     if response.name in used:
         raise DataError(f"The response {response.name} is also on the right of the formula.")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.tables.columns import Labels, Level
+from raphson.tables.stored import recode
 
 _ANSWERS = {"yes", "no", "true", "false"}
 _IDENTIFIER_ROWS = 30
@@ -19,20 +19,6 @@ _FIRST_ROWS = 50_000
 def show(levels: Sequence[Level], most: int = 5) -> str:
     shown = [f'"{level}"' if isinstance(level, str) else str(level) for level in levels[:most]]
     return ", ".join(shown + ["..."] * (len(levels) > most))
-
-
-def recode(codes: Array, new_codes: Sequence[int] | Array) -> Array:
-    """Replace each code k by ``new_codes[k]``; -1 stays -1."""
-    return np.append(new_codes, -1).astype(np.int32)[codes]
-
-
-def from_numbers(values: Array, boolean: bool) -> Labels:
-    """A level for each distinct finite value."""
-    present = np.isfinite(values)
-    distinct = np.unique(values[present])
-    kind = bool if boolean else int if np.all(distinct == np.rint(distinct)) else float
-    codes = np.where(present, np.searchsorted(distinct, values), -1)
-    return Labels(codes, tuple(kind(value) for value in distinct))
 
 
 def drop_unused(labels: Labels) -> Labels:
@@ -95,9 +81,9 @@ def match(levels: Sequence[Level], known: Sequence[Level]) -> list[int]:
         value = _value(level)
         by_value[value] = -1 if value in by_value else position
     for index, level in enumerate(levels):
-        if found[index] < 0 and (position := by_value.get(value := _value(level), -1)) >= 0:
+        if found[index] < 0 and (position := by_value.get(_value(level), -1)) >= 0:
             both_text = isinstance(level, str) and isinstance(known[position], str)
-            if not both_text or isinstance(value, bool):
+            if not both_text or str(level).casefold() in _ANSWERS:
                 found[index] = position
     return found
 
@@ -105,8 +91,8 @@ def match(levels: Sequence[Level], known: Sequence[Level]) -> list[int]:
 def _value(level: Level) -> Level:
     if not isinstance(level, str):
         return level
-    if level.casefold() in ("true", "false"):
-        return level.casefold() == "true"
+    if (word := level.casefold()) in _ANSWERS:
+        return {"true": True, "false": False}.get(word, word)
     for kind in int, float:
         try:
             return kind(level)

@@ -17,6 +17,7 @@ from raphson.formula.grammar import Term
 from raphson.formula.layout import Layout, Variable
 from raphson.formula.rows import Rows, not_finite, reads, union
 from raphson.tables.columns import Table
+from raphson.tables.stored import recode
 
 Unseen = Literal["nan", "error", "reference"]
 
@@ -136,7 +137,7 @@ class _Encoder:
             bad = not_finite(values)
             return values if bad is None else self._blank(variable, values, bad)
         labels = evaluation.labels()
-        codes = levels.recode(labels.codes, levels.match(labels.levels, variable.levels))
+        codes = recode(labels.codes, levels.match(labels.levels, variable.levels))
         if codes.min(initial=0) >= 0:
             return codes
         new = (codes < 0) & (labels.codes >= 0)
