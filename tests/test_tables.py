@@ -149,6 +149,13 @@ def test_yes_and_no_in_any_case_are_two_levels_with_no_first():
     assert_array_equal(column.codes, [1, 0, 1])
 
 
+def test_spellings_that_look_alike_are_one_level():
+    column = as_column(["\u00e9", "e\u0301", "ab", " ab", "\uff41\uff42"], "g")
+
+    assert column.levels == ("ab", "\u00e9")
+    assert_array_equal(column.codes, [1, 1, 0, 0, 0])
+
+
 def test_masked_and_none_values_stay_missing():
     for values in (np.ma.array([1, 2], mask=[False, True]), [1, None], np.array([[1], [NAN]])):
         column = as_column(values, "w")

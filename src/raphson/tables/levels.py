@@ -19,6 +19,7 @@ MISSING = frozenset(
 MISSING_NUMBER = MISSING | {".", "na", "Na", "N/a", "n.a.", "N.A.", "Null", "Nan", "NaT"}
 TRUTH = ({"false": 0.0, "true": 1.0}, {"no": 0.0, "yes": 1.0})
 COUNTRY_CODE = re.compile("[A-Z]{2}")
+FULL_WIDTH = {0x3000: 0x20} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 GENOTYPE = re.compile("[ACGT]{2}|[AB]{2}")
 
 
@@ -28,6 +29,11 @@ def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
     if not isinstance(distinct, list):
         distinct = distinct.to_pylist()
     spellings = [_unquoted(tidy(cell)) for cell in distinct]
+    if not all(map(str.isascii, spellings)):
+        # A level typed in full-width letters is the same level, where both spellings occur.
+        typed = set(spellings)
+        narrow = [spelling.translate(FULL_WIDTH) for spelling in spellings]
+        spellings = [n if n in typed else s for n, s in zip(narrow, spellings, strict=True)]
     present = set(spellings).difference(MISSING if missing is None else ("", *missing))
     if missing is None and "NA" in spellings and _country_codes(present):
         present.add("NA")  # Namibia, or North America.

@@ -1,0 +1,183 @@
+"""The command line: what it prints, what it writes and how it exits."""
+
+import csv
+import io
+import json
+import math
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from typer.testing import CliRunner
+
+from raphson.cli.commands import DEMO_FORMULA, app
+from raphson.datasets import anes96
+
+# A two-by-two table, whose logistic fit is known in closed form.
+TRIAL = "ill,arm\n" + "no,a\n" * 12 + "yes,a\n" * 8 + "no,b\n" * 5 + "yes,b\n" * 15
+FIT = ("fit", "trial.csv", "ill ~ arm", "--family", "binomial")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("trial.csv").write_text(TRIAL)
+
+
+def run(*arguments, code=0, stdin=None):
+    result = CliRunner().invoke(app, arguments, input=stdin, catch_exceptions=False)
+    assert result.exit_code == code, result.stderr
+    return result
+
+
+def report(result):
+    return json.loads(result.stdout, parse_constant=pytest.fail)
+
+
+def rows(result):
+    return list(csv.reader(io.StringIO(result.stdout)))
+
+
+def test_json_holds_the_log_odds_ratio_and_its_error():
+    result = run(*FIT, "--json")
+    fit = report(result)
+
+    assert (fit["status"], fit["nobs"], fit["diverging"], result.stderr) == (
+        "converged",
+        40,
+        [],
+        "",
+    )
+    assert fit["coef"]["arm[T.b]"] == pytest.approx(math.log(12 * 15 / (8 * 5)))
+    assert fit["se"]["arm[T.b]"] == pytest.approx(math.sqrt(1 / 12 + 1 / 8 + 1 / 5 + 1 / 15))
+
+
+def test_the_demo_shows_the_fit_that_statsmodels_finds():
+    survey = pd.read_csv(anes96()).assign(vote=lambda frame: (frame.vote == "Dole") * 1)
+    expected = smf.logit(DEMO_FORMULA, survey).fit(disp=False).params
+
+    fit = report(run("fit", str(anes96()), DEMO_FORMULA, "--family", "binomial", "--json"))
+    shown = run("demo").stdout
+
+    assert fit["coef"] == pytest.approx(expected.to_dict(), rel=1e-6)
+    assert "party[T.Republican]" in shown
+    assert "raphson fit your.csv" in shown
+
+
+def test_reading_flags_and_columns_with_a_role_reach_the_fit():
+    data = '3\t1,500\t"été\n5\t2,500\t\n?\t1\t\n'.encode("cp1252")
+    flags = ["--encoding", "cp1252", "--separator", "tab", "--decimal", ",", "--exposure", "years"]
+    flags += ["--names", "décès,years,note", "--no-quotes", "--missing", "?"]
+
+    fit = report(run("fit", "-", "décès ~ 1", "--family", "poisson", "--json", *flags, stdin=data))
+
+    assert fit["coef"]["Intercept"] == pytest.approx(math.log(8 / 4))
+
+
+def test_a_separated_fit_warns_and_succeeds():
+    result = run("fit", "-", *FIT[2:], "--json", stdin=TRIAL + "yes,c\n" * 4)
+    fit = report(result)
+
+    assert result.stderr.startswith("SeparationWarning: ")
+    assert (fit["status"], fit["diverging"]) == ("separated", ["arm[T.c]"])
+    assert fit["coef"]["arm[T.c]"] is None
+
+
+def test_a_fit_that_does_not_converge_exits_1_and_is_not_saved():
+    result = run(*FIT, "--solver", "lbfgs", "--max-iter", "1", "--json", "--save", "m.json", code=1)
+
+    assert report(result)["status"] == "not_converged"
+    assert not Path("m.json").exists()
+
+
+def test_predictions_are_the_observed_rates_and_stay_aligned():
+    run(*FIT, "--save", "m.json")
+    new = "id,arm\n1,b\n2,\n3,c\n4,a\n"
+
+    result = run("predict", "m.json", "-", stdin=new)
+    run("predict", "m.json", "-", "-o", "out.csv", stdin=new)
+
+    assert "PredictionWarning: " in result.stderr
+    assert Path("out.csv").read_text() == result.stdout
+    expected = [0.75, math.nan, math.nan, 0.4]
+    assert pd.read_csv("out.csv").prediction.tolist() == pytest.approx(expected, nan_ok=True)
+    classes = rows(run("predict", "m.json", "-", "--kind", "class", stdin=new))
+    assert classes == [["prediction"], ["yes"], [""], [""], ["no"]]
+
+
+def test_classes_get_a_column_each_and_stay_text_in_a_spreadsheet():
+    Path("k.csv").write_text("y,x\n" + "=1+1,0\n" * 5 + "@b,0\n" * 3 + "c,0\n" * 2)
+    command = ("fit", "k.csv", "y ~ 1", "--family", "multinomial", "--json", "--save", "m.json")
+    fit = report(run(*command))
+
+    header, first, *_ = rows(run("predict", "m.json", "k.csv"))
+
+    assert fit["coef"]["Intercept"] == pytest.approx({"@b": math.log(0.6), "c": math.log(0.4)})
+    assert header == ["'=1+1", "'@b", "c"]
+    assert list(map(float, first)) == pytest.approx([0.5, 0.3, 0.2])
+    assert rows(run("predict", "m.json", "k.csv", "--kind", "class"))[1] == ["'=1+1"]
+
+
+def test_control_characters_are_shown_as_escapes():
+    shown = run("fit", "-", *FIT[2:], stdin=TRIAL.replace(",b", ",b\x1b[31m")).stdout
+
+    assert "\x1b" not in shown
+    assert r"b\x1b[31m" in shown
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("fit", "absent.csv", "y ~ x"), "no file 'absent.csv'"),
+        (("fit", ".", "y ~ x"), "cannot be read"),
+        (("fit", "trial.csv", "ill ~ arms", "--family", "binomial"), "Did you mean 'arm'"),
+        (("fit", "trial.csv", "ill ~ arm", "--family", "binomal"), "binomal"),
+        (("fit", "trial.csv", "ill ~ arm", "--family", "tweedie"), "--power"),
+        ((*FIT, "--theta", "2"), "negative_binomial"),
+        ((*FIT, "--encoding", "morse"), "morse"),
+        ((*FIT, "--save", "absent/m.json"), "no folder"),
+        ((*FIT, "--save", "./trial.csv"), "Will not overwrite"),
+        (("predict", "trial.csv", "trial.csv"), "trial.csv"),
+    ],
+)
+def test_bad_input_exits_2_with_a_message(arguments, message):
+    result = run(*arguments, code=2)
+
+    assert message in result.stderr
+    assert result.stdout == ""
+    assert Path("trial.csv").read_text() == TRIAL
+
+
+def test_an_output_file_survives_a_failure_and_is_never_an_input():
+    run(*FIT, "--save", "m.json")
+    Path("out.csv").write_text("earlier")
+
+    run("predict", "m.json", "-", "-o", "out.csv", "--unseen", "error", stdin="arm\nc\n", code=2)
+    run("predict", "m.json", "trial.csv", "-o", "m.json", code=2)
+    run("predict", "m.json", "t*.csv", "-o", "trial.csv", code=2)
+
+    assert Path("out.csv").read_text() == "earlier"
+    assert sorted(os.listdir()) == ["m.json", "out.csv", "trial.csv"]
+
+
+def test_a_closed_pipe_is_not_an_error():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "raphson", *FIT]
+    result = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_help_imports_no_numerical_library():
+    command = [sys.executable, "-X", "importtime", "-m", "raphson", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+    assert "predict" in result.stdout
+    assert not imported & {"numba", "pandas", "pyarrow", "scipy"}
