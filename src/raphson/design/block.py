@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -175,19 +176,31 @@ class Block:
             inner += scaled.T @ scaled
         return inner, total
 
-    def toarray(self) -> Array:
-        out = self.sparse.to_scipy(self.width).toarray() if self.sparse else None
-        out = np.zeros((len(self), self.width)) if out is None else out
-        out[:, self.at] += self.dense - self.centre
-        if self.intercept:
-            out[:, 0] = 1
-        return out
+    def _explicit(self) -> tuple[Array, Array]:
+        """The intercept and the centred dense columns, with their coefficient indices."""
+        dense = self.dense - self.centre
+        if not self.intercept:
+            return dense, self.at
+        return np.column_stack([np.ones(len(self)), dense]), np.r_[0, self.at]
 
-    def absolute(self) -> Block:
-        """The block of absolute values, whose products bound the rounding error of ours."""
-        sparse = self.sparse and replace(self.sparse, values=np.abs(self.sparse.values))
-        dense = np.abs(self.dense - self.centre)
-        return replace(self, dense=dense, centre=0 * self.centre, sparse=sparse, remote=False)
+    def quadratic(self, matrix: Array) -> Array:
+        """x' M x for every row x."""
+        dense, at = self._explicit()
+        product = dense @ matrix[np.ix_(at, at)]
+        out = np.zeros(len(self))
+        if self.sparse:
+            s = self.sparse.shift
+            _kernels().sparse_quadratic(*self.sparse.arrays, matrix[s:, s:], out)
+            product += self.sparse.to_scipy(self.width) @ (matrix[:, at] + matrix[at].T)
+        return np.asarray(out + np.einsum("ij,ij->i", product, dense))
+
+    def to_scipy(self) -> Any:
+        from scipy import sparse
+
+        dense, at = self._explicit()
+        own = sparse.csr_array(dense)
+        own = sparse.csr_array((own.data, at[own.indices], own.indptr), (len(self), self.width))
+        return own + self.sparse.to_scipy(self.width) if self.sparse else own
 
     def replaced(self, at: Array, columns: Array) -> Block:
         """A copy in which the columns ``at`` are the rows of ``columns``."""

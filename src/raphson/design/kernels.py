@@ -98,3 +98,14 @@ def sparse_gram(
             half[column, column] += 0.5 * weight * values[a]
             for b in range(a + np.uint64(1), stop):
                 half[column, columns[b]] += weight * values[b]
+
+
+@_compiled
+def sparse_quadratic(
+    starts: Array, columns: Array, values: Array, matrix: Array, out: Array
+) -> None:
+    for i in range(len(out)):
+        first, stop = np.uint64(starts[i]), np.uint64(starts[i + 1])
+        for a in range(first, stop):
+            for b in range(first, stop):
+                out[i] += matrix[columns[a], columns[b]] * values[a] * values[b]

@@ -25,6 +25,9 @@ class Dense:
     def fill(self, out: Array, at: Array) -> None:
         out[:, at] = self.values
 
+    def select(self, keep: Array) -> Dense:
+        return Dense(self.values[:, keep])
+
 
 @dataclass(frozen=True, eq=False)
 class Coded:
@@ -44,6 +47,10 @@ class Coded:
         rows = np.flatnonzero(self.codes >= 0)
         out[rows, at[self.codes[rows]]] = 1.0 if self.values is None else self.values[rows]
 
+    def select(self, keep: Array) -> Coded:
+        renumbered = np.r_[np.where(keep, np.cumsum(keep) - 1, -1), -1].astype(np.int32)
+        return Coded(renumbered[self.codes], int(keep.sum()), self.values)
+
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
@@ -56,6 +63,9 @@ class Sparse:
 
     def fill(self, out: Array, at: Array) -> None:
         out[:, at] = self.values.toarray()
+
+    def select(self, keep: Array) -> Sparse:
+        return Sparse(self.values[:, np.flatnonzero(keep)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +90,15 @@ class Design:
         for part, at in zip(self.parts, self.positions, strict=True):
             out += part.times(v[at], absolute)
         return out
+
+    def select(self, keep: Array) -> Design:
+        """The design of the columns that a mask keeps."""
+        place, parts, positions = np.cumsum(keep) - 1, [], []
+        for part, at in zip(self.parts, self.positions, strict=True):
+            if keep[at].any():
+                parts.append(part if keep[at].all() else part.select(keep[at]))
+                positions.append(place[at][keep[at]])
+        return Design(self.n_rows, tuple(parts), tuple(positions), self.intercept and bool(keep[0]))
 
     def toarray(self) -> Array:
         out = np.zeros((self.n_rows, self.width))

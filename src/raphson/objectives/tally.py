@@ -1,0 +1,56 @@
+"""Figures that depend on the response alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.families import Family
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Responses with their summed weights. Counts and classes reduce to a few values."""
+
+    y: Array
+    weights: Array | None
+
+    @classmethod
+    def of(cls, y: Array, weights: Array | None) -> Tally:
+        if len(y) > 2000 and (y[:50] % 1 == 0).all() and y.min() >= 0 and y.max() < 4096:
+            whole = y.astype(np.intp, copy=False)
+            if np.array_equal(whole, y):
+                totals = np.bincount(whole, weights).astype(float)
+                seen = np.flatnonzero(totals)
+                return cls(seen.astype(y.dtype), totals[seen])
+        return cls(y, weights)
+
+    def total(self, values: Array | float) -> float:
+        if np.ndim(values) == 0:
+            return float(values) * self.weight
+        return float(np.sum(values) if self.weights is None else self.weights @ values)
+
+    @cached_property
+    def weight(self) -> float:
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return self.total(self.y) / self.weight
+
+    def null_eta(self, family: Family) -> Array:
+        """The best constant linear predictor; not finite if there is none."""
+        if family.shape:
+            counts = np.bincount(self.y, self.weights, family.shape[0] + 1)
+            return np.asarray(np.log(counts[1:] / counts[0]))
+        return np.asarray(family.function.link(np.array(self.mean)))
+
+    def size(self, family: Family) -> float:
+        """Roughly the sum of the terms that cancel in the deviance, which sets its rounding."""
+        if not family.has_dispersion:
+            return self.weight * (1 if family.shape else 1 + self.mean)
+        typical = np.array(abs(self.mean) or 1.0)
+        return float(self.weight * typical**2 / family.variance(typical))

@@ -1,0 +1,150 @@
+"""Directions: which way to go from a point."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.linalg import Cholesky, cholesky
+from raphson.optimize.objective import Need, Objective, Operator, Point
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A proposed move.
+
+    ``decrement`` estimates g'H⁻¹g, twice the excess of the objective. For a summed
+    log-likelihood that is the squared distance to the optimum in standard errors.
+    ``factor`` is set where the step solves the curvature named by ``need`` exactly.
+    """
+
+    vector: Array
+    decrement: float
+    first: float = 1.0  # the multiple to try first
+    factor: Cholesky | None = None
+    need: Need = None
+
+
+class Direction:
+    """The state of one run."""
+
+    need: Need = None
+
+    def propose(self, objective: Objective, point: Point) -> Step:
+        raise NotImplementedError
+
+    def learn(self, old: Point, new: Point) -> None:
+        """Take note of an accepted step."""
+
+
+def newton_step(point: Point, factor: Cholesky) -> Step:
+    vector = -factor.solve(point.gradient)
+    return Step(vector, -float(point.gradient @ vector), factor=factor, need=point.need)
+
+
+def damped_cholesky(hessian: Array) -> Cholesky:
+    """Factorise after adding to the diagonal as little as makes the matrix definite."""
+    hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
+    size = np.abs(hessian.diagonal())
+    size = np.diag(np.where(size > 0, size, size.max() or 1.0))
+    for power in range(-12, 300, 2):
+        if factor := cholesky(hessian + 10.0**power * size):
+            return factor
+    return Cholesky(np.sqrt(size), 1.0)
+
+
+class NewtonDirection(Direction):
+    """Solve the curvature; where the Hessian is not definite, use its expectation."""
+
+    def __init__(self, need: Need) -> None:
+        self.need = need
+
+    def propose(self, objective: Objective, point: Point) -> Step:
+        assert point.hessian is not None
+        factor = cholesky(point.hessian)
+        if factor is None and point.need == "observed":
+            return self.propose(objective, objective(point.x, "expected"))
+        if factor is None:
+            step = newton_step(point, damped_cholesky(point.hessian))
+            return Step(step.vector, step.decrement, need=point.need)
+        return newton_step(point, factor)
+
+
+def conjugate_gradients(
+    operator: Operator, b: Array, reduction: float, limit: int
+) -> tuple[Array, bool]:
+    """Solve A x = b until the preconditioned residual has shrunk by ``reduction``.
+
+    Returns x and whether that was reached. Negative curvature ends the solve early.
+    """
+    size = np.abs(operator.diagonal)
+    size = np.where(size > 0, size, size.max(initial=0) or 1.0)
+    x, residual = np.zeros_like(b), b.copy()
+    along = residual / size
+    energy = float(residual @ along)
+    goal = reduction**2 * energy
+    for count in range(limit):
+        if energy <= goal:
+            return x, True
+        product = operator.times(along)
+        curvature = float(along @ product)
+        if not curvature > 0:
+            return (x if count else along), False
+        x += energy / curvature * along
+        residual -= energy / curvature * product
+        scaled = residual / size
+        energy, before = float(residual @ scaled), energy
+        along = scaled + energy / before * along
+    return x, energy <= goal
+
+
+class TruncatedDirection(Direction):
+    """Newton's step by conjugate gradients, solved more closely as the optimum nears."""
+
+    need: Need = "operator"
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._reduction = 0.3
+
+    def propose(self, objective: Objective, point: Point) -> Step:
+        assert point.operator is not None
+        vector, _ = conjugate_gradients(
+            point.operator, -point.gradient, self._reduction, self._limit
+        )
+        decrement = -float(point.gradient @ vector)
+        self._reduction = min(max((abs(decrement) / point.scale) ** 0.25 / 30, 0.01), 0.2)
+        return Step(vector, decrement, need="observed")
+
+
+class LimitedMemoryDirection(Direction):
+    """L-BFGS by the two-loop recursion, around an optional approximate inverse Hessian."""
+
+    def __init__(self, memory: int, inverse: Callable[[Array], Array] | None) -> None:
+        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
+        self._inverse = inverse
+        self._size = 1.0
+
+    def propose(self, objective: Objective, point: Point) -> Step:
+        vector, shares = -point.gradient, []
+        for s, y, sy in reversed(self._pairs):
+            shares.append(s @ vector / sy)
+            vector -= shares[-1] * y
+        vector = self._inverse(vector) if self._inverse else self._size * vector
+        for s, y, sy in self._pairs:
+            vector += (shares.pop() - y @ vector / sy) * s
+        decrement = -float(point.gradient @ vector)
+        if self._pairs or self._inverse or not decrement:
+            return Step(vector, decrement)
+        return Step(vector, math.inf, first=min(1.0, 1 / math.sqrt(decrement)))
+
+    def learn(self, old: Point, new: Point) -> None:
+        s, y = new.x - old.x, new.gradient - old.gradient
+        if (sy := float(s @ y)) > 0:
+            self._pairs.append((s, y, sy))
+            self._size = sy / float(y @ y)

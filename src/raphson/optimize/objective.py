@@ -1,0 +1,68 @@
+"""What a solver sees of a problem."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol, TypeAlias
+
+import numpy as np
+
+from raphson.arrays import Array
+
+# The curvature that a solver asks for: the Hessian, its expectation, or products with it.
+Need: TypeAlias = Literal["observed", "expected", "operator"] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """A symmetric matrix known by its products and its diagonal."""
+
+    times: Callable[[Array], Array]
+    diagonal: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """An objective evaluated at ``x``, with the curvature named by ``need``."""
+
+    x: Array
+    value: float
+    gradient: Array
+    need: Need = None
+    hessian: Array | None = None
+    operator: Operator | None = None
+    scale: float = 1.0  # a change in value that matters; for a likelihood, the dispersion
+    noise: float = 0.0  # a change in value that rounding alone could cause
+
+    @property
+    def finite(self) -> bool:
+        return math.isfinite(self.value) and bool(np.isfinite(self.gradient).all())
+
+
+class Objective(Protocol):
+    def __call__(self, x: Array, need: Need = None) -> Point:
+        """Evaluate in one pass. Outside the domain, the value is not finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """An objective restricted to ``origin + axes @ u``; ``axes`` may be sparse."""
+
+    objective: Objective
+    origin: Array
+    axes: Any
+
+    def embed(self, u: Array) -> Array:
+        return np.asarray(self.origin + self.axes @ u)
+
+    def __call__(self, x: Array, need: Need = None) -> Point:
+        point, axes = self.objective(self.embed(x), need), self.axes
+        hessian = None if point.hessian is None else axes.T @ (axes.T @ point.hessian).T
+        operator = None
+        if whole := point.operator:
+            diagonal = (axes * axes).T @ whole.diagonal
+            operator = Operator(lambda v: axes.T @ whole.times(axes @ v), diagonal)
+        gradient = axes.T @ point.gradient
+        return replace(point, x=x, gradient=gradient, hessian=hessian, operator=operator)

@@ -1,0 +1,65 @@
+"""Rows in memory, worked on by threads."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.runtime import in_order
+from raphson.sources.rows import Rows
+
+Answer = TypeVar("Answer")
+
+_CELLS = 2**19  # entries in a block: read once from memory, and again from cache
+_ROWS = 2**15  # so that a block's per-row temporaries stay in cache too
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Blocks and the order of merging are fixed, so no result depends on ``threads``."""
+
+    rows: Rows
+    threads: int = 1
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
+        """Apply ``work`` to every block. Blocks grow with ``size``, the cells in one answer."""
+        n, per_row = len(self), self.rows.block.entries_per_row
+        step = max(min(_CELLS / per_row, _ROWS), 8 * size / per_row)
+        count = math.ceil(n / step)
+        count = max(count, 1) if count <= 2 else -(-count // 4) * 4
+
+        def on(span: slice) -> Answer:
+            with np.errstate(all="ignore"):
+                return work(self.rows[span])
+
+        edges = [n * k // count for k in range(count + 1)]
+        return in_order(on, [slice(*pair) for pair in pairwise(edges)], self.threads)
+
+    def sum(self, work: Callable[[Rows], Sequence[Any]], size: int = 0) -> list[Any]:
+        """Add up the blocks' answers, item by item. The answers' arrays are written to."""
+        answers = self.each(work, size)
+        totals = list(next(answers))
+        for answer in answers:
+            for k, item in enumerate(answer):
+                totals[k] += item
+        return totals
+
+    def collect(self, work: Callable[[Rows], Array]) -> Array:
+        """Join the blocks' per-row answers."""
+        return np.concatenate(list(self.each(work)), axis=-1)
+
+    def take(self, index: Array) -> Rows:
+        """A copy of some rows."""
+        return self.rows[index]
+
+    def with_rows(self, rows: Rows) -> Source:
+        return replace(self, rows=rows)
