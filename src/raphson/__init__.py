@@ -1,0 +1,68 @@
+"""Fast statistical model fitting that returns the true optimum or says why there is none."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from raphson.errors import (
+    BoundaryWarning,
+    ConvergenceError,
+    ConvergenceWarning,
+    DataError,
+    MissingDataWarning,
+    PredictionWarning,
+    RankWarning,
+    RaphsonWarning,
+    SeparationWarning,
+)
+
+if TYPE_CHECKING:
+    from raphson import families, solvers
+    from raphson.models.fit import Fit
+    from raphson.models.glm import glm
+    from raphson.models.storage import load
+    from raphson.optimize.result import Result
+    from raphson.tables import File
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BoundaryWarning",
+    "ConvergenceError",
+    "ConvergenceWarning",
+    "DataError",
+    "File",
+    "Fit",
+    "MissingDataWarning",
+    "PredictionWarning",
+    "RankWarning",
+    "RaphsonWarning",
+    "Result",
+    "SeparationWarning",
+    "families",
+    "glm",
+    "load",
+    "solvers",
+]
+
+# Names load on first use, so that importing the package costs next to nothing.
+_HOMES = {
+    "File": "tables",
+    "Fit": "models.fit",
+    "Result": "optimize.result",
+    "glm": "models.glm",
+    "load": "models.storage",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'raphson' has no attribute {name!r}")
+    module = import_module(f"raphson.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

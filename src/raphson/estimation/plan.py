@@ -1,0 +1,138 @@
+"""Which stages a model goes through."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from raphson.estimation import least_squares
+from raphson.estimation.boundary import follow_barrier
+from raphson.estimation.chosen import run_chosen
+from raphson.estimation.firth import with_rough_curvature
+from raphson.estimation.newton import holds, least_pivot, maximise
+from raphson.estimation.sampled import from_sample, worth_sampling
+from raphson.estimation.start import better_start, default_start, given_start
+from raphson.estimation.state import Estimate, NotFinite, Settings
+from raphson.families import Gaussian
+from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT, find_rank
+from raphson.linalg import cholesky
+from raphson.objectives.firth import Firth
+from raphson.objectives.likelihood import Likelihood
+from raphson.optimize.loop import descend, within
+from raphson.optimize.objective import Point
+from raphson.optimize.result import Log
+from raphson.optimize.solvers import Newton, NewtonCG, Solver
+
+
+def estimate(model: Likelihood, settings: Settings, log: Log) -> Estimate:
+    """Maximise a likelihood. The result's status says what kind of answer it is."""
+    state = Estimate.at(model, better_start(model, settings.start, np.ones(model.size, bool)))
+    solver, linear = _exact_solver(model, settings), model.family == Gaussian()
+    automatic = settings.solver is None and not settings.firth
+    if automatic and not linear and isinstance(solver, Newton) and worth_sampling(model):
+        state = from_sample(state, settings, log)
+        if state.status == "converged":
+            return state
+    state, point = _full_rank(state, settings, solver)
+    if settings.firth:
+        return _firth(state, settings, log)
+    if settings.solver is not None:
+        return _chosen(state, settings, log, solver)
+    if linear and isinstance(solver, Newton):
+        run = descend(state.restrict(state.model), point, solver, log, lambda *_: True)
+        if run.step.factor is not None and run.step.factor.pivot > SUSPECT:
+            return least_squares.solve(state, run, log)
+    return _automatic(state, settings, log, solver, point)
+
+
+def _exact_solver(model: Likelihood, settings: Settings) -> Solver:
+    """Newton where the Hessian fits and repays its cost, otherwise Newton-CG."""
+    optional = model.ridge is not None and not settings.errors
+    sparse = model.source.rows.block.entries_per_row < model.width / 10
+    limit = (1000 if sparse else 3000) if optional else LARGEST_HESSIAN
+    return Newton() if model.size <= limit else NewtonCG()
+
+
+def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Estimate, Point]:
+    """Set aside dependent columns. In a healthy fit, the first Hessian shows there are none."""
+    need = solver.direction().need
+    point = state.model(state.z, need)
+    if not point.finite or (point.hessian is not None and not np.isfinite(point.hessian).all()):
+        raise NotFinite
+    if point.hessian is None:
+        if state.model.ridge is not None:
+            return state, point
+    elif (factor := cholesky(point.hessian)) and factor.pivot > SUSPECT:
+        basis, rows = state.model.basis, state.model.source.rows
+        spread = np.sqrt(
+            point.hessian.diagonal()[: len(basis.centre)] / point.hessian[:1, :1].sum()
+        )
+        if (
+            not rows.block.width
+            or (
+                spread * math.sqrt(factor.pivot) > 1e3 * settings.precision * np.abs(basis.centre)
+            ).all()
+        ):
+            return state, point
+    model, aliasing = find_rank(state.model, settings.precision)
+    state = replace(state, whole=model, model=model, aliasing=aliasing)
+    state = replace(state, free=state.identified)
+    state = replace(state, z=better_start(model, settings.start, state.free))
+    return state, state.restrict(model)(state.z[state.free], need)
+
+
+def _automatic(
+    state: Estimate, settings: Settings, log: Log, solver: Solver, point: Point | None = None
+) -> Estimate:
+    if not np.isfinite(state.model.family.domain).any():
+        return maximise(state, settings, log, solver, point)
+    # Most optima are inside, and plain Newton finds them unless it jams against the edge.
+    budget, log.max_iter = log.max_iter, min(log.max_iter, log.nit + 15)
+    inside = maximise(state, settings, log, solver, point)
+    log.max_iter = budget
+    if inside.status != "not_converged" and inside.model(inside.z).finite:
+        return inside
+    return inside if log.nit >= budget else follow_barrier(state, settings, log, solver)
+
+
+def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Estimate:
+    """The user's solver, with the same verdicts as the automatic one."""
+
+    def attempt(state: Estimate) -> Estimate:
+        z = default_start(state.model, state.free)
+        if settings.start is not None:
+            given = given_start(state.model, settings.start, state.free)
+            z = given if state.model(given).finite else z
+        return run_chosen(replace(state, z=z), settings, log)
+
+    reached = attempt(state)
+    step = reached.step
+    if (
+        reached.status == "converged"
+        and step
+        and least_pivot(step, solver) > SUSPECT
+        and holds(reached, step)
+    ):
+        return reached
+    verdict = _automatic(state, replace(settings, tol=None), Log(1000), solver)
+    if verdict.status == "boundary" or len(verdict.model.source) == 0:
+        return verdict
+    if verdict.status == "separated":
+        log.max_iter += log.nit
+        return attempt(verdict)
+    if reached.status == "converged" and verdict.status == "converged":
+        # The decrement was small on a plateau. The solver resumes from beyond it.
+        return run_chosen(verdict, settings, log)
+    return replace(reached, status="not_converged")
+
+
+def _firth(state: Estimate, settings: Settings, log: Log) -> Estimate:
+    objective = state.restrict(Firth(state.model, state.free))
+    tolerance = settings.tol or 1e-3 * settings.tolerance(state.model)
+    run = with_rough_curvature(objective, state.z[state.free], tolerance, log)
+    state = state.after(run)
+    if not run.converged and not (run.status == "stalled" and within(1e-9)(run.point, run.step)):
+        return state
+    return replace(state, status="converged", step=replace(run.step, factor=None))

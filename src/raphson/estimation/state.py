@@ -1,0 +1,103 @@
+"""What the stages of estimation hand to one another."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from raphson.arrays import Array
+from raphson.inference.existence import Separation
+from raphson.inference.rank import NullSpace
+from raphson.objectives.likelihood import Likelihood
+from raphson.optimize.directions import Step
+from raphson.optimize.loop import Run
+from raphson.optimize.objective import Objective, Subspace
+from raphson.optimize.solvers import Solver
+
+Status = Literal["converged", "separated", "boundary", "not_converged"]
+
+
+class NotFinite(Exception):
+    """The likelihood cannot be evaluated at a sensible start, so the design is at fault."""
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    solver: Solver | None = None
+    start: Array | None = None  # the user's coefficients
+    tol: float | None = None
+    errors: bool = False  # whether the exact Hessian will be wanted at the end
+    firth: bool = False
+    precision: float = 1e-12  # of the design's entries, for the rank
+
+    def tolerance(self, model: Likelihood) -> float:
+        """For the decrement, before a last step that all but squares it."""
+        cheap = len(model.source) * model.source.rows.block.entries_per_row < 2**19
+        return self.tol or (1e-13 if cheap else 1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Coefficients ``z`` of ``model``, zero where not ``free``.
+
+    Under separation ``model`` is the limiting model, and ``whole`` the one with every row,
+    in whose coordinates ``separation`` is given. ``step`` is the last one proposed.
+    """
+
+    whole: Likelihood
+    model: Likelihood
+    z: Array
+    free: Array
+    aliasing: NullSpace
+    separation: Separation | None = None
+    status: Status = "not_converged"
+    value: float = np.nan
+    step: Step | None = None
+    reason: str = ""
+
+    @classmethod
+    def at(cls, model: Likelihood, z: Array) -> Estimate:
+        return cls(model, model, z, np.ones(model.size, bool), NullSpace.empty(model.width))
+
+    @property
+    def beta(self) -> Array:
+        return self.model.basis.to_user(self.z.reshape(self.model.shape))
+
+    @property
+    def identified(self) -> Array:
+        """The coefficients that are not aliased, whether or not they diverge."""
+        mask = np.ones(self.whole.shape, bool)
+        mask[..., self.aliasing.dependent] = False
+        return mask.ravel()
+
+    def restrict(self, objective: Objective) -> Objective:
+        """The objective as a function of the free coefficients."""
+        if self.free.all():
+            return objective
+        axes = sparse.eye_array(len(self.free), format="csc")[:, self.free]
+        return Subspace(objective, np.zeros(len(self.free)), axes)
+
+    def embed(self, x: Array) -> Array:
+        z = np.zeros(len(self.free))
+        z[self.free] = x
+        return z
+
+    def after(self, run: Run) -> Estimate:
+        """The estimate where a run ended, not yet vouched for."""
+        z, value = self.embed(run.point.x), run.point.value
+        return replace(
+            self, z=z, value=value, step=run.step, status="not_converged", reason=run.status
+        )
+
+    def accepted(self) -> Estimate:
+        """Vouch for the estimate, and take the last step, whose gain needs no pass to know."""
+        assert self.step is not None
+        return replace(
+            self,
+            z=self.z + self.embed(self.step.vector),
+            value=self.value - self.step.decrement / 2,
+            status="separated" if self.separation else "converged",
+        )

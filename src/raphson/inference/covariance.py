@@ -1,0 +1,28 @@
+"""The covariance of an estimate."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.families.base import Information
+from raphson.linalg import Cholesky, cholesky
+from raphson.objectives.likelihood import Likelihood
+
+
+def information_factor(
+    model: Likelihood, z: Array, free: Array, kind: Information
+) -> Cholesky | None:
+    hessian = model(z, kind).hessian
+    assert hessian is not None
+    return cholesky(hessian[np.ix_(free, free)])
+
+
+def user_root(model: Likelihood, free: Array, root: Array) -> Array:
+    """Carry R, with R R' the free working coefficients' covariance, to the user's.
+
+    Errors of coefficients and of predictions are then norms, in which nothing cancels.
+    """
+    working = np.zeros((root.shape[1], model.size))
+    working[:, free] = root.T
+    return model.basis.to_user(working.reshape(-1, *model.shape)).reshape(working.shape).T

@@ -1,0 +1,161 @@
+"""Whether the maximum likelihood estimate exists, and the limiting model where it does not.
+
+A direction separates if it moves some constraints (see ``Family.separable``) towards a
+perfect fit and leaves all others alone.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from raphson.arrays import Array
+from raphson.families.base import Information
+from raphson.inference.cone import independent_parts, possible_signs, widest_margin
+from raphson.inference.rank import NullSpace, null_space
+from raphson.objectives.likelihood import Likelihood
+from raphson.sources import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """``perfect`` marks the constraints that ``direction`` separates with the widest margin.
+
+    ``null`` spans what the other constraints leave undetermined, and ``signs`` gives each of
+    the user's coefficients as +1 or -1 if it diverges, NaN if it is open, and 0 otherwise.
+    """
+
+    perfect: Array
+    direction: Array
+    null: NullSpace
+    signs: Array
+
+
+def can_separate(model: Likelihood) -> bool:
+    """False where the response or the penalty alone shows that an estimate exists."""
+    if model.family.shape:
+        return model.ridge is None or not model.ridge.strength[model.intercept :].all()
+    sides = model.family.sides(model.tally.y)
+    if model.ridge is not None and model.ridge.strength[model.intercept :].all():
+        return model.intercept and abs(sides.sum()) == len(sides)
+    return bool(sides.any())
+
+
+def _removed(
+    model: Likelihood, rows: Rows, z: Array, step: Array, information: Information
+) -> tuple[Array, Array, Array]:
+    """Which constraints are separable, their misfit, and the share that the step removes."""
+    family, terms = model.family, model.terms(rows, z, information)
+    share = family.misfit_removed(rows.y, terms, rows.block.times(step.reshape(model.shape)))
+    return family.separable(rows.y, rows.offset), family.misfit(terms), share
+
+
+def proves_existence(model: Likelihood, z: Array, step: Array, information: Information) -> bool:
+    """A proof from the exact Newton step at any point, in one pass.
+
+    The residuals after a linearised step are orthogonal to the columns. If each keeps its
+    sign, no direction can improve some rows without harming another. Under separation the
+    step removes all of some residual, so asking for less than half leaves room for rounding.
+    """
+
+    def work(rows: Rows) -> bool:
+        separable, misfit, share = _removed(model, rows, z, step, information)
+        return bool((separable & (misfit > 0) & (share > 0.5)).any())
+
+    return not any(list(model.source.each(work)))
+
+
+def suspects(model: Likelihood, z: Array, step: Array, information: Information) -> Array:
+    """The constraints that are all but fitted, or that Newton's method still drives outwards."""
+
+    def work(rows: Rows) -> Array:
+        separable, misfit, share = _removed(model, rows, z, step, information)
+        return np.asarray(separable & ((misfit < 1e-7) | (share > 0.1)))
+
+    return model.source.collect(work)
+
+
+def _constraints(model: Likelihood, chosen: Array) -> Any:
+    """The sparse matrix that takes a direction to the chosen constraints' margins."""
+    rows, family = model.source.rows, model.family
+    if not family.shape:
+        some = rows[np.flatnonzero(chosen)]
+        return sparse.diags_array(family.sides(some.y)) @ some.block.to_scipy()
+    other, which = np.nonzero(chosen)
+    X, own = rows.block.rows(which).to_scipy(), rows.y[which]
+    signs = [1.0 * (own == k) - (other == k) for k in range(1, len(chosen))]
+    return sparse.hstack([sparse.diags_array(sign) @ X for sign in signs], format="csr")
+
+
+def _product(left: Any, right: Any) -> Any:
+    """A sparse product, without the entries in which everything cancelled."""
+    product = sparse.csr_array(left @ right)
+    product = product.multiply(abs(product) > 1e-9 * (abs(left) @ abs(right)))
+    product.eliminate_zeros()
+    return product
+
+
+def find_separation(model: Likelihood, candidates: Array, free: Array) -> Separation | None:
+    """The largest separated set among the candidate constraints, or None if it is empty.
+
+    A separating direction leaves the other constraints alone, so the search runs in their
+    null space, which is usually tiny or absent.
+    """
+    while candidates.any():
+        null = null_space(model, ~candidates, free)
+        if len(null.dependent) == 0:
+            return None
+        margins = _product(_constraints(model, candidates), null.vectors)
+        parts = list(independent_parts(margins))
+        separated, direction = np.zeros(margins.shape[0], bool), np.zeros(margins.shape[1])
+        for rows, columns, block, sizes in parts:
+            found, d = widest_margin(block)
+            separated[rows[found]], direction[columns] = True, d / sizes
+        if separated.all():
+            signs = _signs(model, null, parts, direction)
+            return Separation(candidates, null.vectors @ direction, null, signs)
+        candidates = candidates.copy()
+        candidates[candidates] = separated
+    return None
+
+
+def user_vectors(model: Likelihood, vectors: Any) -> Any:
+    """Sparse columns of working coefficients as columns of the user's."""
+    basis, width = model.basis, model.width
+    shifted = np.flatnonzero(basis.centre)
+    shift = sparse.coo_array((basis.centre[shifted], (0 * shifted, shifted)), (width, width))
+    change = sparse.eye_array(width) - shift
+    if basis.mix is not None:
+        change = change @ sparse.csr_array(basis.mix)
+    return _product(sparse.kron(sparse.eye_array(model.size // width), change, "csr"), vectors)
+
+
+def _signs(
+    model: Likelihood,
+    null: NullSpace,
+    parts: list[tuple[Array, Array, Array, Array]],
+    direction: Array,
+) -> Array:
+    """A coefficient's sign is settled only if every separating direction agrees on it."""
+    user = sparse.csc_array(user_vectors(model, null.vectors))
+    up, down = np.zeros((2, model.size), bool)
+    for _, columns, block, sizes in parts:
+        functions = user[:, columns]
+        touched = np.unique(functions.indices)
+        able = possible_signs(block, direction[columns] * sizes, functions[touched] / sizes)
+        up[touched] |= able[0]
+        down[touched] |= able[1]
+    signs = np.zeros(model.size)
+    signs[user.indices] = np.nan
+    return np.where(up != down, 1.0 * up - down, signs)
+
+
+def limiting_model(model: Likelihood, perfect: Array) -> Likelihood:
+    """The model for what is left once the perfect constraints have reached their limit."""
+    rows = model.source.rows
+    if perfect.ndim == 2:
+        return model.on(replace(rows, offset=np.where(perfect, -np.inf, 0.0)))
+    return model.on(rows[np.flatnonzero(~perfect)])

@@ -1,0 +1,181 @@
+"""Dependent and nearly dependent columns.
+
+A Gram matrix squares the condition number, so it can only point at suspects. Each suspect
+is replaced by its residual on the earlier columns, computed from the rows, and the Gram
+matrix is formed again. This is Gram-Schmidt by sums over blocks: it is as accurate as QR,
+and it leaves factors as codes.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from raphson.arrays import Array
+from raphson.errors import DataError
+from raphson.families import Gaussian
+from raphson.linalg import dependencies, without_dust
+from raphson.objectives.likelihood import Likelihood
+from raphson.optimize.directions import conjugate_gradients
+from raphson.optimize.objective import Operator
+
+SUSPECT = 1e-7  # a pivot below this leaves too few digits for standard errors
+LARGEST_HESSIAN = 6000  # coefficients
+
+
+@dataclass(frozen=True, eq=False)
+class NullSpace:
+    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column."""
+
+    dependent: Array
+    vectors: Any
+
+    @classmethod
+    def empty(cls, size: int) -> NullSpace:
+        return cls(np.empty(0, int), sparse.csc_array((size, 0)))
+
+
+def _single(model: Likelihood) -> Likelihood:
+    """The same design with one linear predictor and no prior weights."""
+    plain = model.on(replace(model.source.rows, weights=None, offset=None))
+    return replace(plain, family=Gaussian())
+
+
+def _rebased(model: Likelihood, at: Array, blends: Array) -> Likelihood:
+    rows = model.source.rows
+    columns = model.source.collect(lambda part: part.block.times(blends.T))
+    model = model.on(replace(rows, block=rows.block.replaced(at, columns)))
+    return replace(model, basis=model.basis.replaced(at, blends))
+
+
+def _length(model: Likelihood, z: Array) -> float:
+    """The norm of X z, from the rows; a penalty counts as further rows."""
+    square = model.source.sum(lambda rows: [float(np.sum(rows.block.times(z) ** 2))])[0]
+    return float(np.sqrt(square + 2 * _single(model).penalty(z)[0]))
+
+
+def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpace]:
+    """Make the columns well conditioned, and find those that earlier ones reproduce.
+
+    A column is dependent if what is left of it is within ``precision`` of the sizes of the
+    terms that cancelled. The null space is in the user's coefficients, for one class.
+    """
+    width, ones = model.width, np.ones(len(model.source))
+    if model.size > LARGEST_HESSIAN:
+        found = operator_null_space(_single(model), ones)
+        shift = sparse.coo_array(-(found.vectors.T @ model.basis.centre)[None])
+        shift.resize(found.vectors.shape)
+        return model, replace(found, vectors=sparse.csc_array(found.vectors + shift))
+
+    aliased, null, sizes = np.zeros(width, bool), np.zeros((width, 0)), None
+    for _ in range(6):
+        gram = _single(model).gram(ones)
+        if sizes is None:  # of the user's columns, near enough
+            sizes = np.sqrt(gram.diagonal() + len(ones) * model.basis.centre**2)
+        bounds = precision * (np.abs(model.basis.to_user(np.eye(width))) @ sizes)
+        nothing = aliased | (np.sqrt(gram.diagonal()) <= bounds)
+        gram[nothing], gram[:, nothing] = 0, 0
+        at, blends = dependencies(gram, SUSPECT)
+        at, blends = at[~aliased[at]], blends[:, ~aliased[at]]
+        user = model.basis.to_user(blends.T).T
+        allowed = precision * (sizes @ np.abs(user))
+        lost = np.sqrt(gram.diagonal()[at]) <= allowed
+        if not lost.all():
+            # One random blend of the residuals shows, in one pass, whether all are nothing.
+            shares = np.random.default_rng(0).uniform(1, 2, len(at)) / np.where(
+                lost, np.inf, allowed
+            )
+            lost |= _length(model, blends @ shares) <= 1
+        aliased[at[lost]], null = True, np.column_stack([null, user[:, lost]])
+        if lost.all():
+            break
+        model = _rebased(model, at[~lost], blends[:, ~lost])
+    assert sizes is not None
+    null = without_dust(null, sizes, max(1e-9, 10 * precision))
+    last = width - 1 - np.argmax(null[::-1] != 0, axis=0)
+    return model, NullSpace(np.flatnonzero(aliased), sparse.csc_array(null[:, np.argsort(last)]))
+
+
+def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | None:
+    """Better coordinates for a Hessian that the fitted weights have made ill conditioned."""
+    at, blends = dependencies(hessian * np.outer(free, free), SUSPECT)
+    useful = free[at] & (hessian.diagonal()[at] > 0)
+    return _rebased(model, at[useful], blends[:, useful]) if useful.any() else None
+
+
+def null_space(model: Likelihood, kept: Array, free: Array) -> NullSpace:
+    """The directions among the free coefficients that leave the kept constraints alone."""
+    model = model.on(replace(model.source.rows, weights=None))
+    if model.size > LARGEST_HESSIAN:
+        share = kept / kept.sum(axis=0) if kept.ndim == 2 else kept.astype(float)
+        return operator_null_space(model, share, free)
+    gram = model.gram(kept.astype(float))
+    return _dense_null_space(gram[np.ix_(free, free)], np.flatnonzero(free), model.size)
+
+
+def _dense_null_space(gram: Array, at: Array, size: int) -> NullSpace:
+    dependent, vectors = dependencies(gram, 1e-11)
+    found = sparse.csc_array(without_dust(vectors, np.sqrt(gram.diagonal())))
+    shape = size, len(dependent)
+    return NullSpace(
+        at[dependent], sparse.csc_array((found.data, at[found.indices], found.indptr), shape)
+    )
+
+
+def operator_null_space(
+    model: Likelihood, curvature: Array, free: Array | None = None
+) -> NullSpace:
+    """The null space of a Gram matrix that is too large to form.
+
+    What conjugate gradients cannot recover of a random vector is a null vector, and it
+    touches every column that is in any dependency.
+    """
+    gram, size = model.operator(curvature), model.size
+    free = np.ones(size, bool) if free is None else free
+    empty = np.flatnonzero(free & (gram.diagonal == 0))
+    shape = size, len(empty)
+    spaces = [
+        NullSpace(
+            empty, sparse.csc_array((np.ones(len(empty)), empty, np.arange(len(empty) + 1)), shape)
+        )
+    ]
+    left, rng = free & (gram.diagonal > 0), np.random.default_rng(0)
+    for _ in range(12):
+        if left.sum() > np.count_nonzero(curvature) and model.ridge is None:
+            break
+        vector = _unrecovered(gram, left, rng)
+        touched = np.flatnonzero(vector)
+        if len(touched) <= LARGEST_HESSIAN and not model.family.shape:
+            columns = model.source.rows.block.to_scipy()[:, touched]
+            small = (columns.T @ (columns * curvature[:, None])).toarray()
+            spaces.append(_dense_null_space(small, touched, size))
+        elif len(touched):
+            spaces.append(
+                NullSpace(touched[-1:], sparse.csc_array(vector[:, None] / vector[touched[-1]]))
+            )
+            left[touched[-1]] = False
+            continue
+        dependent = np.concatenate([space.dependent for space in spaces])
+        order = np.argsort(dependent)
+        vectors = sparse.hstack([space.vectors for space in spaces], format="csc")
+        return NullSpace(dependent[order], vectors[:, order])
+    raise DataError(
+        f"the data do not determine these {size:,} coefficients: too many columns are combinations "
+        "of others, or fit their rows perfectly. Add a penalty, such as l2=1, for a unique estimate."
+    )
+
+
+def _unrecovered(gram: Operator, among: Array, rng: np.random.Generator) -> Array:
+    unit = np.sqrt(np.where(among, gram.diagonal, 1))
+    vector = among * rng.uniform(1, 2, len(among)) * rng.choice([-1, 1], len(among)) / unit
+    masked = Operator(lambda v: among * gram.times(v), unit**2)
+    found, solved = conjugate_gradients(masked, masked.times(vector), 1e-12, 5000)
+    if not solved:
+        raise DataError(
+            "the columns are so nearly dependent that, at this width, their rank cannot be "
+            "established. Add a penalty, such as l2=1, for a unique estimate."
+        )
+    return np.where(np.abs(vector - found) * unit > 1e-7, vector - found, 0)

@@ -1,0 +1,108 @@
+"""Designs given as a matrix, with no formula."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from raphson.arrays import Array
+from raphson.design import Dense, Design, Sparse
+from raphson.errors import DataError
+from raphson.tables import open_table
+
+
+def is_table(data: Any) -> bool:
+    return isinstance(data, Mapping) or hasattr(data, "columns")
+
+
+@dataclass(frozen=True)
+class MatrixSpec:
+    """The counterpart of a formula's ``Spec``. ``labels`` are a table's column names."""
+
+    count: int
+    intercept: bool
+    labels: tuple[str, ...] | None = None
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        columns = self.labels or [f"x{j}" for j in range(1, self.count + 1)]
+        return ("Intercept",) * self.intercept + tuple(columns)
+
+    @property
+    def terms(self) -> dict[str, Array]:
+        return {name: np.array([j]) for j, name in enumerate(self.names) if j >= self.intercept}
+
+    @classmethod
+    def learn(cls, X: Any, intercept: bool) -> tuple[MatrixSpec, Any]:
+        labels = open_table(X).names if is_table(X) else None
+        matrix = _matrix(X, labels)
+        matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
+        return cls(matrix.shape[1], intercept, labels), matrix
+
+    def read(self, X: Any) -> Any:
+        """New rows as a matrix with the fitted columns; a vector is one row, if it can be."""
+        labels = self.labels or (open_table(X).names if is_table(X) else None)
+        matrix = _matrix(X, labels if is_table(X) else None)
+        if matrix.ndim == 1:
+            matrix = matrix.reshape((-1, 1) if self.count == 1 else (1, -1))
+        if matrix.shape[1] != self.count:
+            raise DataError(
+                f"the model was fitted to {self.count} columns, but the new rows have "
+                f"{matrix.shape[1]}. Leave out any column of ones: the intercept is added for you."
+            )
+        return matrix
+
+    def design(self, matrix: Any) -> Design:
+        part = Sparse(sparse.csr_array(matrix)) if sparse.issparse(matrix) else Dense(matrix)
+        at = np.arange(self.count) + self.intercept
+        return Design(matrix.shape[0], (part,), (at,), self.intercept)
+
+    def refuse(self, matrix: Any, rows: Array | None = None, allow_nan: bool = False) -> None:
+        """Raise DataError for the first cell that is not finite, if there is one."""
+        for start in range(0, matrix.shape[0], 65536):
+            some = matrix[start : start + 65536]
+            values = some.data if sparse.issparse(some) else some
+            bad = np.isinf(values) if allow_nan else ~np.isfinite(values)
+            if not bad.any():
+                continue
+            first = int(np.argmax(bad))
+            if sparse.issparse(some):
+                i, j = np.searchsorted(some.indptr, first, "right") - 1, some.indices[first]
+            else:
+                i, j = divmod(first, self.count)
+            row = start + i if rows is None else rows[start + i]
+            raise DataError(
+                f"X has {values.flat[first]} at row {row}, column {j} "
+                f"({self.names[j + self.intercept]}), counting from 0. Remove or replace it; "
+                "with a formula and a table, rows with missing values are left out for you."
+            )
+
+
+def _matrix(X: Any, labels: tuple[str, ...] | None) -> Any:
+    """X as floats, copied only if it is of another type."""
+    if labels is not None:
+        table = open_table(X)
+        matrix = np.empty((table.n_rows, len(labels)), order="F")
+        for j, name in enumerate(labels):
+            matrix[:, j] = table.numbers(table.resolve(name)).values
+        return matrix
+    try:
+        matrix = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+        if matrix.dtype.kind in "cmMV":
+            raise TypeError(f"its type is {matrix.dtype}")
+        if matrix.dtype not in (np.float32, np.float64):
+            matrix = matrix.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"X must be a matrix of real numbers ({error}). For text columns, use a formula."
+        ) from None
+    if isinstance(X, np.ma.MaskedArray):
+        matrix = np.where(np.ma.getmaskarray(X), np.nan, matrix)
+    if matrix.ndim not in (1, 2):
+        raise DataError(f"X must have rows and columns, but its shape is {matrix.shape}.")
+    return matrix

@@ -1,0 +1,186 @@
+"""From a request to a fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from raphson import errors
+from raphson.arrays import Array
+from raphson.estimation import Estimate, NotFinite, Settings, estimate
+from raphson.estimation.least_squares import refined
+from raphson.estimation.theta import with_theta
+from raphson.families import Gaussian, NegativeBinomial
+from raphson.inference.covariance import information_factor, user_root
+from raphson.inference.existence import user_vectors
+from raphson.models import figures, verdicts
+from raphson.models.fit import Fit
+from raphson.models.inputs import Inputs
+from raphson.models.predictor import Predictor
+from raphson.models.request import Request
+from raphson.objectives.likelihood import Likelihood
+from raphson.optimize.result import Iteration, Log, Result
+
+Alert = tuple[type[errors.RaphsonWarning] | None, str]
+
+
+def fit_request(
+    request: Request, inputs: Inputs, watch: Callable[[Iteration], None] | None = None
+) -> tuple[Fit, list[Alert]]:
+    """The fit, and what the user should be told of it."""
+    model = request.likelihood(inputs)
+    settings = request.settings(inputs, model)
+    budget = request.solver.max_iter if request.solver else 1000
+    log = Log(budget if request.max_iter is None else request.max_iter, watch)
+    try:
+        state, se_theta = _estimate(model, settings, log)
+    except NotFinite:
+        inputs.blame()
+        raise errors.DataError(
+            "the likelihood overflows: some value of the columns, the response, the weights or "
+            "the offset is too large (squares must stay below 1e308). Rescale it."
+        ) from None
+
+    family, names = state.whole.family, inputs.spec.names
+    beta = state.beta
+    if family == Gaussian() and settings.solver is None and state.status == "converged":
+        beta = refined(state, inputs.design)
+    estimates, diverging = _reported(state, beta)
+    deviance, rank = figures.deviance(state, request.firth), int(state.identified.sum())
+    loglik = figures.loglik(state.whole, inputs, deviance)
+    dispersion = _dispersion(state, deviance, inputs.nobs - rank)
+    covariance = request.information(model.size)
+    root = _root(state, covariance)
+    kind = (
+        None
+        if request.firth or (request.l2 and not state.separation)
+        else verdicts.separation_kind(state)
+    )
+    poisson_limit = se_theta is not None and not isinstance(family, NegativeBinomial)
+    status = "boundary" if poisson_limit and state.status == "converged" else state.status
+    result = _result(state, beta, log)
+
+    alerts: list[Alert] = []
+    if inputs.missing:
+        alerts.append((errors.MissingDataWarning, verdicts.missing(inputs)))
+    if len(state.aliasing.dependent):
+        alerts.append((errors.RankWarning, verdicts.aliasing(state, inputs)))
+    if kind == "near":
+        alerts.append((None, verdicts.NEAR))
+    elif kind:
+        said = verdicts.separation(state, inputs, kind, [names[j] for j in diverging])
+        alerts.append((errors.SeparationWarning, said))
+    if state.status == "boundary":
+        alerts.append((errors.BoundaryWarning, verdicts.boundary(state)))
+    if state.status == "not_converged":
+        alerts.append((errors.ConvergenceWarning, result.message))
+    elif poisson_limit:
+        alerts.append((errors.BoundaryWarning, verdicts.POISSON_LIMIT))
+    if request.covariance == "auto" and covariance is None and not request.l2:
+        alerts.append((None, "there are too many coefficients for standard errors."))
+
+    named = {role: v if isinstance(v, str) else None for role, v in request.extras.items()}
+    fit = Fit(
+        predictor=_predictor(state, inputs, beta, named, settings.precision),
+        response=inputs.response.name,
+        estimates=estimates,
+        root=None if root is None else root * math.sqrt(dispersion),
+        covariance=None if root is None else covariance,
+        status=status,
+        separation=kind,
+        aliased=[names[j] for j in state.aliasing.dependent],
+        diverging=[names[j] for j in diverging],
+        nobs=inputs.nobs,
+        rank=rank,
+        deviance=deviance,
+        null_deviance=figures.null_deviance(state.whole),
+        loglik=loglik,
+        dispersion=dispersion,
+        theta=math.inf if poisson_limit else getattr(family, "theta", None),
+        se_theta=se_theta,
+        penalized_loglik=loglik + deviance / 2 - state.value if request.firth else None,
+        notes=tuple(message for _, message in alerts),
+        convergence=result,
+        recipe={
+            "extras": named,
+            "l2": float(request.l2),
+            "standardize": bool(request.standardize),
+            "firth": bool(request.firth),
+        },
+        request=request,
+    )
+    return fit, alerts
+
+
+def _estimate(model: Likelihood, settings: Settings, log: Log) -> tuple[Estimate, float | None]:
+    if not isinstance(model.family, NegativeBinomial) or model.family.theta is not None:
+        return estimate(model, settings, log), None
+
+    def given_theta(model: Likelihood, start: Array | None) -> Estimate:
+        return estimate(model, settings if start is None else replace(settings, start=start), log)
+
+    return with_theta(model, given_theta)
+
+
+def _reported(state: Estimate, beta: Array) -> tuple[Array, Array]:
+    """The coefficients with their infinities and NaNs, and the terms that diverge."""
+    estimates = beta.copy()
+    estimates[..., state.aliasing.dependent] = np.nan
+    if state.separation is None:
+        return estimates, np.empty(0, int)
+    signs = state.separation.signs.reshape(beta.shape)
+    estimates[signs != 0] = signs[signs != 0] * np.inf
+    return estimates, np.flatnonzero(np.atleast_2d(signs != 0).any(axis=0))
+
+
+def _dispersion(state: Estimate, deviance: float, df: int) -> float:
+    family = state.whole.family
+    if not family.has_dispersion:
+        return 1.0
+    pearson = deviance if isinstance(family, Gaussian) else state.model.pearson(state.z)
+    return pearson / df if df > 0 else math.nan
+
+
+def _root(state: Estimate, kind: str | None) -> Array | None:
+    """A root of the inverse information, from the solver's last factorisation if it serves."""
+    model, step = state.model, state.step
+    if kind is None or step is None or state.status in ("boundary", "not_converged"):
+        return None
+    factor = step.factor if step.need == kind or model.family.canonical else None
+    if factor is None:
+        information = "observed" if kind == "observed" else "expected"
+        factor = information_factor(model, state.z, state.free, information)
+    return None if factor is None else user_root(model, state.free, factor.inverse_root())
+
+
+def _predictor(
+    state: Estimate, inputs: Inputs, beta: Array, named: dict[str, str | None], precision: float
+) -> Predictor:
+    from scipy import sparse
+
+    whole, direction, blind = state.whole, None, None
+    if state.separation:
+        working = sparse.csc_array(state.separation.direction[:, None])
+        direction = user_vectors(whole, working).toarray().reshape(whole.shape)
+    if count := len(state.aliasing.dependent):
+        blind = state.aliasing.vectors @ np.random.default_rng(0).uniform(1, 2, count)
+    offsets = {role: name for role, name in named.items() if role in ("offset", "exposure")}
+    classes = inputs.response.classes
+    return Predictor(inputs.spec, whole.family, classes, beta, offsets, direction, blind, precision)
+
+
+def _result(state: Estimate, beta: Array, log: Log) -> Result:
+    gap = log.rows[-1].gap if log.rows else math.nan
+    if state.status == "not_converged":
+        gap = state.step.decrement / 2 if state.step else gap
+        status, message = "not_converged", verdicts.failure(state, log.nit, gap)
+    else:
+        methods = " then ".join(dict.fromkeys(row.method for row in log.rows))
+        status = "converged"
+        message = f"{methods or 'direct'}, {log.nit} iteration{'s' * (log.nit != 1)}"
+    return Result(
+        beta.T, state.value, status, message, log.nit, log.nfev, gap, iterations=tuple(log.rows)
+    )

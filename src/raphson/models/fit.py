@@ -1,0 +1,251 @@
+"""A fitted generalised linear model."""
+
+from __future__ import annotations
+
+import math
+import os
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from raphson.arrays import Array
+from raphson.families import Family
+from raphson.formula import Spec
+from raphson.models.predictor import Predictor
+from raphson.models.request import Request
+from raphson.optimize.result import Result
+from raphson.tables import Level
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from raphson.models.summary import Summary
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """The result of ``glm``. It is immutable, and neither it nor its pickle holds any rows.
+
+    ``estimates`` are the coefficients as an array, classes by terms for several classes, and
+    ``root`` times its transpose is their covariance. ``recipe`` has the options by which the
+    model can be rebuilt from its data.
+    """
+
+    predictor: Predictor
+    response: str
+    estimates: Array
+    root: Array | None
+    covariance: str | None
+    status: str
+    separation: str | None
+    aliased: list[str]
+    diverging: list[str]
+    nobs: int
+    rank: int
+    deviance: float
+    null_deviance: float
+    loglik: float
+    dispersion: float
+    theta: float | None
+    se_theta: float | None
+    penalized_loglik: float | None
+    notes: tuple[str, ...]
+    convergence: Result
+    recipe: dict[str, Any]
+    request: Request | None = field(default=None)
+
+    def __post_init__(self) -> None:
+        for array in (self.estimates, self.root, self.predictor.beta):
+            if array is not None:
+                array.flags.writeable = False
+
+    @property
+    def family(self) -> Family:
+        return self.predictor.family
+
+    @property
+    def classes(self) -> tuple[Level, ...] | None:
+        """The response's classes, the reference first; None for a numeric response."""
+        return self.predictor.classes
+
+    @property
+    def formula(self) -> str | None:
+        spec = self.predictor.spec
+        return spec.formula if isinstance(spec, Spec) else None
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The names of the coefficients."""
+        return self.predictor.spec.names
+
+    @cached_property
+    def _index(self) -> pd.Index[str]:
+        import pandas as pd
+
+        return pd.Index(self.terms, name="term")
+
+    def _labelled(self, values: Array, name: str) -> Any:
+        import pandas as pd
+
+        if self.family.shape and self.classes:
+            columns = pd.Index(self.classes[1:], name=self.response)
+            return pd.DataFrame(values.T, self._index, columns, copy=True)
+        return pd.Series(values, self._index, name=name, copy=True)
+
+    @property
+    def flat_index(self) -> Any:
+        """One label for each coefficient: the term or, for several classes, class and term."""
+        import pandas as pd
+
+        if self.family.shape and self.classes:
+            levels = [list(self.classes[1:]), list(self.terms)]
+            return pd.MultiIndex.from_product(levels, names=[self.response, "term"])
+        return self._index
+
+    @property
+    def errors(self) -> Array:
+        """The standard errors as an array."""
+        if self.root is None:
+            return np.full(self.estimates.shape, np.nan)
+        norms = np.sqrt(np.einsum("ij,ij->i", self.root, self.root)).reshape(self.estimates.shape)
+        return np.where(np.isfinite(self.estimates), norms, np.nan)
+
+    @property
+    def coef(self) -> Any:
+        """A Series by term; for multinomial, a DataFrame of terms by classes after the first."""
+        return self._labelled(self.estimates, "coef")
+
+    @property
+    def se(self) -> Any:
+        return self._labelled(self.errors, "se")
+
+    @property
+    def p_value(self) -> Any:
+        """Two-sided Wald tests: by t where the dispersion is estimated, else by the normal."""
+        with np.errstate(all="ignore"):
+            tail = -np.abs(self.estimates / self.errors)
+        lower = (
+            special.stdtr(self.df_resid, tail) if self.family.has_dispersion else special.ndtr(tail)
+        )
+        return self._labelled(2 * lower, "p_value")
+
+    @property
+    def cov(self) -> pd.DataFrame | None:
+        """The coefficients' covariance, or None if it was not computed."""
+        import pandas as pd
+
+        if self.root is None:
+            return None
+        known = np.isfinite(self.estimates).ravel()
+        matrix = np.where(np.outer(known, known), self.root @ self.root.T, np.nan)
+        return pd.DataFrame(matrix, self.flat_index, self.flat_index)
+
+    @property
+    def df_resid(self) -> int:
+        return self.nobs * math.prod(self.family.shape) - self.rank
+
+    @property
+    def n_parameters(self) -> int:
+        """The rank, plus one for an estimated dispersion or theta."""
+        return self.rank + (self.family.has_dispersion or self.se_theta is not None)
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.nobs) * self.n_parameters - 2 * self.loglik
+
+    def quantile(self, level: float) -> float:
+        """The multiple of a standard error that gives a two-sided interval."""
+        if not 0 < level < 1:
+            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
+        share = (1 + level) / 2
+        if self.family.has_dispersion:
+            return float(special.stdtrit(self.df_resid, share))
+        return float(special.ndtri(share))
+
+    def conf_int(
+        self, level: float = 0.95, method: str = "wald", *, data: Any = None
+    ) -> pd.DataFrame:
+        """Confidence limits, ``lower`` and ``upper``, for each coefficient.
+
+        ``"profile"`` finds where the deviance (penalised, after ``firth=True``) has risen by
+        the chi-squared quantile, and needs the rows.
+        """
+        import pandas as pd
+
+        from raphson.models import profile
+
+        reach = self.quantile(level) * self.errors.ravel()
+        if method == "wald":
+            limits = self.estimates.reshape(-1, 1) + np.outer(reach, [-1, 1])
+        elif method == "profile":
+            limits = profile.intervals(self, level, data)
+        else:
+            raise ValueError(f'method must be "wald" or "profile", not {method!r}')
+        return pd.DataFrame(limits, self.flat_index, ["lower", "upper"])
+
+    def drop1(self, *, data: Any = None) -> pd.DataFrame:
+        """Test each term that no interaction contains, by refitting without it."""
+        from raphson.models import profile
+
+        return profile.drop1(self, data)
+
+    def table(self, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
+        """One row a coefficient. ``exponentiate`` turns it and its limits into ratios."""
+        table = self.conf_int(level)
+        with np.errstate(all="ignore"):
+            table.insert(0, "p_value", self.p_value.to_numpy().T.ravel())
+            table.insert(0, "statistic", (self.estimates / self.errors).ravel())
+            table.insert(0, "se", self.errors.ravel())
+            table.insert(0, "coef", self.estimates.ravel())
+            if exponentiate:
+                table[["coef", "lower", "upper"]] = np.exp(table[["coef", "lower", "upper"]])
+                table["se"] *= table["coef"]
+        return table
+
+    def summary(self) -> Summary:
+        """The fit as text, which a notebook shows as HTML."""
+        from raphson.models.summary import summarise
+
+        return summarise(self)
+
+    def predict(
+        self,
+        new: Any,
+        kind: str = "mean",
+        *,
+        unseen: str = "nan",
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> Array:
+        """One prediction for each new row: its ``"mean"``, ``"link"`` or ``"class"``.
+
+        A row with a missing value, an unseen level or an empty cell gives NaN and a warning;
+        ``unseen`` may instead be ``"error"`` or ``"reference"``.
+        """
+        given = {"offset": offset, "exposure": exposure}
+        with np.errstate(all="ignore"):
+            return self.predictor.predict(
+                new, kind, unseen, {role: v for role, v in given.items() if v is not None}
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, atomically. ``raphson.load`` reads it."""
+        from raphson.models.storage import save
+
+        save(self, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(replace(self, request=None))
+
+    def __repr__(self) -> str:
+        return (
+            f"<Fit {self.formula or 'y ~ X'}: {self.family.name}, {self.family.link} link, "
+            f"{self.nobs:,} rows, {self.status}>"
+        )

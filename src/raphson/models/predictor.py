@@ -1,0 +1,143 @@
+"""Scoring new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design import Design
+from raphson.errors import DataError, PredictionWarning, warn
+from raphson.families import Family
+from raphson.formula import Spec
+from raphson.models.arrays import MatrixSpec
+from raphson.models.inputs import read_extra, total_offset
+from raphson.tables import Level, open_table
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """New rows, their linear predictor (classes by rows, for several), and which have none."""
+
+    design: Design
+    eta: Array
+    invalid: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All that a prediction needs.
+
+    ``beta`` is finite. Under separation, the estimate is ``beta`` plus an infinite multiple of
+    ``direction``. ``blind`` is a random blend of the directions that the fitted rows could
+    not see: a new row that it moves has no estimate. ``offsets`` maps "offset" and
+    "exposure" to a column's name, or to None if the values came as an array.
+    """
+
+    spec: Spec | MatrixSpec
+    family: Family
+    classes: tuple[Level, ...] | None
+    beta: Array
+    offsets: Mapping[str, str | None]
+    direction: Array | None = None
+    blind: Array | None = None
+    precision: float = 1e-12
+
+    def predict(self, new: Any, kind: str, unseen: str, given: Mapping[str, Any]) -> Array:
+        if kind not in ("mean", "link", "class"):
+            raise ValueError(f'kind must be "mean", "link" or "class", not {kind!r}')
+        if kind == "class" and self.classes is None:
+            raise ValueError('kind="class" needs a model of a binary or multinomial response')
+        scored = self.score(new, unseen, given)
+        if kind == "link":
+            eta = scored.eta[1:] - scored.eta[0] if self.family.shape else scored.eta
+            return np.where(scored.invalid, np.nan, self._link_limit(scored, eta)).T
+        mean = np.where(scored.invalid, np.nan, self.mean(scored))
+        if kind == "mean":
+            return mean.T
+        assert self.classes is not None
+        mixed = len({type(label) for label in self.classes}) > 1 or isinstance(self.classes[0], str)
+        labels = np.array(self.classes, object if mixed or scored.invalid.any() else None)
+        chosen = labels[mean.argmax(axis=0) if self.family.shape else (mean > 0.5) * 1]
+        if scored.invalid.any():
+            chosen[scored.invalid] = None
+        return np.asarray(chosen)
+
+    def score(self, new: Any, unseen: str, given: Mapping[str, Any]) -> Scored:
+        if unseen not in ("nan", "error", "reference"):
+            raise ValueError(f'unseen must be "nan", "error" or "reference", not {unseen!r}')
+        design, offset, invalid, problems = self._encode(new, unseen, given)
+        eta = self.family.shifted(design.times(self.beta.T).T, offset)
+        gaps = ~invalid & (np.isnan(eta).any(axis=0) if eta.ndim == 2 else np.isnan(eta))
+        if gaps.any():
+            problems.append(f"{gaps.sum():,} with a missing value")
+            invalid = invalid | gaps
+        if (
+            self.blind is not None
+            and (hidden := ~invalid & (self._moves(design, self.blind) != 0)).any()
+        ):
+            what = "an empty cell, or a combination of aliased terms that the fitted rows never had"
+            if unseen == "error":
+                raise DataError(
+                    f"row {np.argmax(hidden)} (counting from 0) has no estimate: it is in {what}."
+                )
+            problems.append(f"{hidden.sum():,} in {what}")
+            invalid = invalid | hidden if unseen == "nan" else invalid
+        if problems:
+            lost = f"{invalid.sum():,} of {len(invalid):,} predictions are NaN"
+            taken = "; unseen levels and cells were given the reference" * (unseen == "reference")
+            warn(PredictionWarning, f"{lost}{taken}. Rows: {'; '.join(problems)}.")
+        return Scored(design, eta, invalid)
+
+    def _encode(
+        self, new: Any, unseen: Any, given: Mapping[str, Any]
+    ) -> tuple[Design, Array | None, Array, list[str]]:
+        if given and self.family.shape:
+            raise ValueError("a multinomial model takes no offset")
+        sources = dict(given) if given.keys() >= self.offsets.keys() else {**self.offsets, **given}
+        for role, source in sources.items():
+            if source is None:
+                raise DataError(
+                    f"the model was fitted with an array as its {role}, so pass {role}= for the new rows."
+                )
+        table, terms, invalid, problems = None, None, None, []
+        if isinstance(self.spec, MatrixSpec):
+            matrix = self.spec.read(new)
+            self.spec.refuse(matrix, allow_nan=True)
+            design = self.spec.design(matrix)
+        else:
+            named = [source for source in sources.values() if isinstance(source, str)]
+            table = open_table(new, (*self.spec.variables, *named))
+            encoded = self.spec.encode(table, unseen)
+            design, terms, invalid = encoded.design, encoded.offset, encoded.invalid
+            problems = list(encoded.problems)
+        n = design.n_rows
+        extras = {
+            role: read_extra(role, source, table, n, True) for role, source in sources.items()
+        }
+        invalid = np.zeros(n, bool) if invalid is None else invalid
+        return design, total_offset(extras, terms), invalid, problems
+
+    def _slack(self, design: Design, vector: Array) -> Array:
+        return max(1e-10, 10 * self.precision) * design.times(vector.T, absolute=True).T
+
+    def _moves(self, design: Design, vector: Array) -> Array:
+        """X v, and exactly zero where that is within rounding."""
+        moves = design.times(vector.T).T
+        return np.where(np.abs(moves) > self._slack(design, vector), moves, 0)
+
+    def _link_limit(self, scored: Scored, eta: Array) -> Array:
+        if self.direction is None:
+            return eta
+        moves = self._moves(scored.design, self.direction)
+        return np.where(moves == 0, eta, np.copysign(np.inf, moves))
+
+    def mean(self, scored: Scored) -> Array:
+        if self.direction is None or not self.family.shape:
+            return self.family.mean(self._link_limit(scored, scored.eta))
+        moves = self.family.shifted(scored.design.times(self.direction.T).T, None)
+        ahead = moves >= moves.max(axis=0) - self._slack(scored.design, self.direction).max(axis=0)
+        return self.family.mean(np.where(ahead, scored.eta, -np.inf))

@@ -1,0 +1,147 @@
+"""A call to ``glm``, checked and remembered, and the likelihood that it stands for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design import Block, Dense, Sparse
+from raphson.errors import DataError
+from raphson.estimation import Settings
+from raphson.families import Family
+from raphson.inference.rank import LARGEST_HESSIAN
+from raphson.models.inputs import Inputs, from_arrays, from_table
+from raphson.objectives.likelihood import Likelihood
+from raphson.objectives.penalty import Ridge
+from raphson.optimize.solvers import Solver
+from raphson.runtime import available_threads
+from raphson.sources import Rows, Source
+
+COVARIANCES = ("auto", "expected", "observed", None)
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """It refers to the caller's data and never copies them."""
+
+    model: Any  # a formula, or X
+    data: Any  # a table, or y
+    family: Family
+    extras: Mapping[str, Any]
+    intercept: bool = True
+    l2: float = 0.0
+    standardize: bool = False
+    firth: bool = False
+    covariance: str | None = "auto"
+    solver: Solver | None = None
+    start: Any = None
+    tol: float | None = None
+    max_iter: int | None = None
+    threads: int | None = None
+
+    def __post_init__(self) -> None:
+        family = self.family
+        if not (isinstance(self.l2, Real) and 0 <= self.l2 < math.inf):
+            raise ValueError(f"l2 must be a number that is zero or more, not {self.l2!r}")
+        if self.tol is not None and not (isinstance(self.tol, Real) and 0 < self.tol < math.inf):
+            raise ValueError(f"tol must be a positive number, not {self.tol!r}")
+        for name, least in (("max_iter", 0), ("threads", 1)):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+        if self.covariance not in COVARIANCES:
+            choices = ", ".join(map(repr, COVARIANCES))
+            raise ValueError(f"covariance must be one of {choices}, not {self.covariance!r}")
+        if "trials" in self.extras and family.name != "binomial":
+            raise ValueError(f"trials are for the binomial family, not the {family.name}")
+        if isinstance(self.model, str) and not self.intercept:
+            raise ValueError('with a formula, leave the intercept out by writing "y ~ 0 + ..."')
+        if self.firth:
+            unbounded = not np.isfinite(family.domain).any()
+            if family.name not in ("binomial", "multinomial", "poisson") or not unbounded:
+                raise ValueError(
+                    "firth=True is for binomial (logit, probit, cloglog, cauchit), multinomial "
+                    f"and Poisson (log) models, not {family.name} with the {family.link} link"
+                )
+            if self.l2:
+                raise ValueError("firth=True and l2 are two penalties: choose one")
+
+    def read(self) -> Inputs:
+        if isinstance(self.model, str):
+            inputs = from_table(self.model, self.data, self.family, self.extras)
+        else:
+            inputs = from_arrays(self.model, self.data, self.family, self.extras, self.intercept)
+        if inputs.offset is not None and inputs.response.family.shape:
+            raise DataError("a multinomial model takes no offset: it would cancel between classes.")
+        return inputs
+
+    def likelihood(self, inputs: Inputs) -> Likelihood:
+        block, basis = Block.from_design(inputs.design)
+        rows = Rows(block, inputs.response.y, inputs.weights, inputs.offset)
+        source = Source(rows, self.threads or available_threads())
+        intercept, ridge = inputs.design.intercept, None
+        if self.l2:
+            sizes = _variances(source, basis.centre, intercept) if self.standardize else 1.0
+            ridge = Ridge(self.l2 * sizes * (np.arange(block.width) >= intercept))
+        return Likelihood(source, inputs.response.family, basis, intercept, ridge)
+
+    def information(self, size: int) -> str | None:
+        """The kind of covariance to compute for so many coefficients."""
+        if self.covariance == "auto":
+            return None if self.l2 or size > LARGEST_HESSIAN else "expected"
+        return self.covariance
+
+    def settings(self, inputs: Inputs, model: Likelihood) -> Settings:
+        dense_solver = self.solver and self.solver.direction().need in ("observed", "expected")
+        errors = self.information(model.size) is not None
+        if model.size > LARGEST_HESSIAN and (errors or self.firth or dense_solver):
+            raise ValueError(
+                f"standard errors, firth=True and the newton and fisher solvers need the full "
+                f"Hessian, which is limited to {LARGEST_HESSIAN:,} coefficients; this model has "
+                f"{model.size:,}. Leave covariance, firth and solver at their defaults."
+            )
+        single = any(
+            isinstance(part, Dense | Sparse) and part.values.dtype == np.float32
+            for part in inputs.design.parts
+        )
+        start = None if self.start is None else self._start(inputs, model)
+        precision = 1e-7 if single else 1e-12
+        return Settings(self.solver, start, self.tol, errors, self.firth, precision)
+
+    def _start(self, inputs: Inputs, model: Likelihood) -> Array:
+        """``start`` is shaped like ``coef``, or maps some of the terms' names to values."""
+        start = self.start
+        if hasattr(start, "loc") and start.index.dtype.kind not in "iu":
+            start = dict(zip(start.index, start.to_numpy(), strict=True))
+        if isinstance(start, Mapping):
+            places = {name: j for j, name in enumerate(inputs.spec.names)}
+            if unknown := [name for name in start if name not in places]:
+                raise ValueError(f"start names {unknown[0]!r}, which is not a term of the model")
+            values, start = start, np.zeros(model.shape[::-1])
+            for name, value in values.items():
+                start[places[name]] = value
+        start = np.asarray(start, float)
+        if start.shape != model.shape[::-1]:
+            raise ValueError(
+                f"start must have the shape of coef, {model.shape[::-1]}, with the intercept "
+                f"first; its shape is {start.shape}"
+            )
+        return np.where(np.isfinite(start), start, 0).T
+
+
+def _variances(source: Source, centre: Array, intercept: bool) -> Array:
+    """Each column's weighted variance, or its mean square if there is no intercept."""
+
+    def work(rows: Rows) -> list[Any]:
+        w = rows.weigh(np.ones(len(rows)))
+        return [w.sum(), rows.block.back(w), rows.block.squares(w)]
+
+    weight, first, second = source.sum(work, len(centre))
+    variance = second / weight - intercept * (first / weight) ** 2
+    return np.where(variance > 1e-14 * second / weight + 1e-26 * centre**2, variance, 1.0)

@@ -1,0 +1,12 @@
+import pytest
+
+from raphson.design import block
+from raphson.sources import memory
+
+
+@pytest.fixture
+def large_paths(monkeypatch):
+    """Send small data down the routes of large data: codes, kernels, blocks and threads."""
+    monkeypatch.setattr(block, "_SMALL", -1)
+    monkeypatch.setattr(block, "_COMPILED", 0)
+    monkeypatch.setattr(memory, "_ROWS", 150)
