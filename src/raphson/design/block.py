@@ -12,10 +12,11 @@ from raphson.arrays import Array
 from raphson.design.basis import Basis
 from raphson.design.compressed import Compressed
 from raphson.design.matrix import Coded, Dense, Design, Sparse
+from raphson.runtime import in_order
 
 _SMALL = 2**20  # cells up to which a design is simply expanded and left to NumPy
 _COMPILED = 2**22  # dense cells from which the compiled loops are used
-_STRIP = 2**15  # cells that are scaled and then multiplied while still in cache
+NARROW = 100  # dense columns up to which our own product beats BLAS
 
 
 def _kernels() -> ModuleType:
@@ -39,6 +40,7 @@ class Block:
     sparse: Compressed | None = None
     compiled: bool = False
     remote: bool = False  # a centre dwarfs its column's spread, so it is subtracted first
+    single: bool = False  # wide products X'WX may be formed in float32
 
     @classmethod
     def from_design(cls, design: Design) -> tuple[Block, Basis]:
@@ -77,15 +79,30 @@ class Block:
     def by_columns(self) -> bool:
         return self.dense.strides[0] < self.dense.strides[1]
 
-    def rows(self, rows: slice | Array) -> Block:
+    def rows(self, rows: slice | Array, threads: int = 1) -> Block:
         """A view of a slice of rows, or a copy of the indexed ones."""
         if isinstance(rows, slice):
             dense = self.dense[rows]
-        elif self.dense.flags.f_contiguous:
-            dense = self.dense.T.take(rows, axis=1).T
+        elif self.compiled and (self.dense.flags.f_contiguous or self.dense.flags.c_contiguous):
+            dense = self._gathered(rows, threads)
         else:
             dense = self.dense[rows]
         return replace(self, dense=dense, sparse=self.sparse and self.sparse.rows(rows))
+
+    def _gathered(self, index: Array, threads: int) -> Array:
+        by_rows = self.dense.flags.c_contiguous
+        out = np.empty((len(index), len(self.at)), self.dense.dtype, "C" if by_rows else "F")
+
+        def copy(part: int) -> None:
+            if by_rows:
+                some = slice(len(index) * part // threads, len(index) * (part + 1) // threads)
+                self.dense.take(index[some], 0, out[some], "clip")
+            else:
+                for j in range(part, len(self.at), threads):
+                    self.dense[:, j].take(index, 0, out[:, j], "clip")
+
+        list(in_order(copy, range(threads), threads))
+        return out
 
     def ready(self) -> Block:
         """These rows as float64 that BLAS can read. It may copy them, so use it on a few."""
@@ -96,28 +113,42 @@ class Block:
             return replace(self, dense=self.dense.astype(float))
         return self
 
-    def times(self, v: Array) -> Array:
-        """X v."""
+    def times(self, v: Array, dense: bool = True) -> Array:
+        """X v. Without ``dense``, the caller adds the uncentred dense columns' share."""
         part = v[..., self.at]
-        out: Array = part @ self.dense.T
+        out: Array = part @ self.dense.T if dense else np.zeros(len(self))
         if self.intercept:
             out += v[..., :1] - (part @ self.centre)[..., None]
         if self.sparse:
             for one, into in zip(np.atleast_2d(v), np.atleast_2d(out), strict=True):
                 one = np.ascontiguousarray(one[self.sparse.shift :])
-                _kernels().sparse_times(*self.sparse.arrays, one, into)
+                _kernels().sparse_times(*self.sparse.arrays, self.sparse.per_row, one, into)
         return out
 
-    def back(self, r: Array) -> Array:
-        """X' r."""
+    def back(self, r: Array, dense: Array | None = None) -> Array:
+        """X' r. ``dense`` is the uncentred dense columns' share, if the caller has it."""
         out = np.zeros((*r.shape[:-1], self.width))
-        out[..., self.at] = r @ self.dense
+        out[..., self.at] = r @ self.dense if dense is None else dense
         if self.intercept:
             out[..., 0] = r.sum(axis=-1)
             out[..., self.at] -= out[..., :1] * self.centre
         if self.sparse:
             for one, into in zip(np.atleast_2d(r), np.atleast_2d(out), strict=True):
-                _kernels().sparse_back(*self.sparse.arrays, one, into[self.sparse.shift :])
+                _kernels().sparse_back(
+                    *self.sparse.arrays, self.sparse.per_row, one, into[self.sparse.shift :]
+                )
+        return out
+
+    def curve(self, v: Array, w: Array) -> Array:
+        """X'WX v."""
+        if not self.sparse or self.sparse.per_row:
+            return self.back(w * self.times(v))
+        plain, s, out = replace(self, sparse=None), self.sparse.shift, np.zeros(self.width)
+        rest = plain.times(v)
+        _kernels().sparse_curve(*self.sparse.arrays, v[s:], w, rest, out[s:])
+        few = plain.back(rest)
+        out[0] += few[0] * self.intercept
+        out[self.at] += few[self.at]
         return out
 
     def squares(self, w: Array) -> Array:
@@ -132,49 +163,65 @@ class Block:
 
     def half_gram(self, w: Array) -> Array:
         """A with A + A' = X'WX. Halves are summed over blocks, and completed once."""
-        inner, total = self._dense_gram(np.sqrt(np.maximum(w, 0)))
+        moments = self._moments(np.sqrt(np.maximum(w, 0)))
         if len(w) and w.min() < 0:
-            less, less_total = self._dense_gram(np.sqrt(np.maximum(-w, 0)))
-            inner, total = inner - less, total - less_total
-        if len(self.at) == self.width and not self.compiled:
+            moments -= self._moments(np.sqrt(np.maximum(-w, 0)))
+        return self._placed(moments, w)
+
+    def back_and_half_gram(self, r: Array, w: Array) -> tuple[Array, Array]:
+        """Both from one reading of the dense columns. The weights must be positive."""
+        root, d = np.sqrt(w), len(self.at)
+        moments = self._moments(root, r / root)
+        back = self.back(r, moments[d + 1, :d] + moments[d + 1, d] * self.centre)
+        return back, self._placed(moments, w)
+
+    def _placed(self, moments: Array, w: Array) -> Array:
+        d = len(self.at)
+        inner = moments[:d, :d]
+        if d == self.width and not self.compiled:
             return inner / 2
         half = np.zeros((self.width, self.width))
         if self.sparse:
-            cross, s = np.zeros((self.width, len(self.at) + 1)), self.sparse.shift
-            _kernels().sparse_gram(
-                *self.sparse.arrays, w, self.dense, self.centre, half[s:, s:], cross[s:]
-            )
-            half[:, self.at] += cross[:, :-1]
-            if self.intercept:
-                half[:, 0] += cross[:, -1]
+            arrays, s = self.sparse.arrays, self.sparse.shift
+            groups = np.zeros(((d + 5) // 4, self.width - s, 4))
+            _kernels().sparse_pairs(*arrays, self.sparse.per_row, w, half[s:, s:])
+            _kernels().sparse_cross(*arrays, w, self.dense, self.centre, groups)
+            cross = np.concatenate(groups, axis=1)
+            half[s:, self.at] += cross[:, :d]
+            half[s:, 0] += cross[:, d] * self.intercept
+            np.einsum("ii->i", half)[s:] += cross[:, d + 1] / 2
         run = len(self.at) > 0 and (np.diff(self.at) == 1).all()
         span = slice(self.at[0], self.at[-1] + 1) if run else None
         half[(span, span) if span else np.ix_(self.at, self.at)] += inner / 2
         if self.intercept:
-            half[0, self.at] += total
-            half[0, 0] += w.sum() / 2
+            half[0, self.at] += moments[d, :d]
+            half[0, 0] += moments[d, d] / 2
         return half
 
-    def _dense_gram(self, root: Array) -> tuple[Array, Array]:
-        """D'WD and D'w for the centred dense columns D, with W the square of ``root``."""
+    def _moments(self, root: Array, last: Array | None = None) -> Array:
+        """S'S for S = [root * (dense - centre), root, last]; the last two only where needed."""
         n, d = self.dense.shape
-        inner, total = np.zeros((d, d)), np.zeros(d)
-        if not self.compiled or d == 0:
-            scaled = (self.dense - self.centre if self.intercept else self.dense) * root[:, None]
-            return scaled.T @ scaled, root @ scaled
-        if self.by_columns:
-            scaled = np.empty((d, n))
-            for j in range(d):
-                column = self.dense[:, j]
-                _kernels().scale_column(column, self.centre[j], root, scaled[j], total[j:])
-            return scaled @ scaled.T, total
-        step = max(_STRIP // d, 2 * d, 512)
-        strip = np.empty((min(step, n), d))
+        if not self.compiled and not self.intercept and last is None:
+            scaled = self.dense * root[:, None]
+            return np.asarray(scaled.T @ scaled)
+        if self.compiled and d <= NARROW:
+            from raphson.design.tiles import narrow_gram
+
+            return narrow_gram(self.dense, self.centre, root, last)
+        step, moments = max(2 * d, 2**17 // (d + 2)), np.zeros((d + 2, d + 2))
+        kind, order = np.float32 if self.single else float, "F" if self.by_columns else "C"
+        strip = np.zeros((min(step, n), d + 2), kind, order)  # type: ignore[call-overload]
         for start in range(0, n, step):
             rows, scaled = slice(start, start + step), strip[: n - start]
-            _kernels().scale_rows(self.dense[rows], self.centre, root[rows], scaled, total)
-            inner += scaled.T @ scaled
-        return inner, total
+            if self.compiled and not self.by_columns:
+                _kernels().scale_rows(self.dense[rows], self.centre, root[rows], scaled)
+            else:
+                np.multiply(self.dense[rows] - self.centre, root[rows, None], out=scaled[:, :d])
+            scaled[:, d] = root[rows]
+            if last is not None:
+                scaled[:, d + 1] = last[rows]
+            moments += scaled.T @ scaled
+        return moments
 
     def _explicit(self) -> tuple[Array, Array]:
         """The intercept and the centred dense columns, with their coefficient indices."""

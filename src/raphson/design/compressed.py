@@ -19,6 +19,7 @@ class Compressed:
     columns: Array
     values: Array
     shift: int = 0
+    per_row: int = 0  # the entries in every row, if that is fixed
 
     @classmethod
     def from_scipy(cls, matrix: Any, shift: int) -> Compressed:
@@ -35,7 +36,8 @@ class Compressed:
             columns[:, k] = np.asarray(at, np.uint32).take(part.codes, mode="clip")
             present = part.codes >= 0
             values[:, k] = present if part.values is None else present * part.values
-        return cls(np.arange(0, columns.size + 1, len(parts)), columns.ravel(), values.ravel())
+        starts = np.arange(0, columns.size + 1, len(parts))
+        return cls(starts, columns.ravel(), values.ravel(), 0, len(parts))
 
     @property
     def arrays(self) -> tuple[Array, Array, Array]:
@@ -51,7 +53,9 @@ class Compressed:
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = np.r_[0, np.cumsum(counts)].astype(self.starts.dtype)
         source = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
-        return Compressed(starts, self.columns[source], self.values[source], self.shift)
+        return replace(
+            self, starts=starts, columns=self.columns[source], values=self.values[source]
+        )
 
     def without(self, at: Array) -> Compressed:
         """The same with the given coefficients' entries set to zero."""

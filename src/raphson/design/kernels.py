@@ -1,71 +1,78 @@
-"""The loops that BLAS cannot do. Importing this module loads Numba.
+"""The loops over rows that BLAS cannot do.
 
-Kernels call nothing in other files, so Numba's disk cache cannot go stale. Indices are
-unsigned, which spares a test for negative ones at every access.
+Sparse rows come as ``starts``, ``columns`` and ``values``. If every row has ``k`` entries, as
+with factors, the loops run down the rows instead of along them: a loop of three or four
+turns costs more to set up than to run. Indices are unsigned, which spares a test for
+negative ones at every access.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TypeVar, cast
-
-import numba
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.design import simd
+from raphson.design.simd import add_four
+from raphson.jit import compiled
 
-Kernel = TypeVar("Kernel", bound=Callable[..., None])
-
-
-def _compiled(loop: Kernel) -> Kernel:
-    # Sums may be reordered, but NaN and infinity must flow through: input checks rely on it.
-    options = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
-    try:
-        return cast(Kernel, numba.njit(cache=True, **options)(loop))
-    except RuntimeError:  # nowhere to write a cache
-        return cast(Kernel, numba.njit(**options)(loop))
+_STRIP = 256  # rows
 
 
-@_compiled
-def scale_rows(x: Array, centre: Array, root: Array, out: Array, total: Array) -> None:
-    """out = root * (x - centre) and total += root' out, for x stored by rows."""
+@compiled
+def scale_rows(x: Array, centre: Array, root: Array, out: Array) -> None:
     for i in range(x.shape[0]):
         r = root[i]
         for j in range(x.shape[1]):
-            value = r * (x[i, j] - centre[j])
-            out[i, j] = value
-            total[j] += r * value
+            out[i, j] = r * (x[i, j] - centre[j])
 
 
-@_compiled
-def scale_column(x: Array, centre: float, root: Array, out: Array, total: Array) -> None:
-    """The same for one contiguous column."""
-    summed = 0.0
-    for i in range(len(x)):
-        value = root[i] * (x[i] - centre)
-        out[i] = value
-        summed += root[i] * value
-    total[0] += summed
-
-
-@_compiled
-def sparse_times(starts: Array, columns: Array, values: Array, v: Array, out: Array) -> None:
-    for i in range(len(out)):
+@compiled
+def sparse_times(
+    starts: Array, columns: Array, values: Array, k: int, v: Array, out: Array
+) -> None:
+    for top in range(0, len(out) if k else 0, _STRIP):
+        part = out[top : top + _STRIP]
+        for f in range(k):
+            a = np.uint64(starts[top] + f)
+            for i in range(len(part)):
+                part[i] += values[a] * v[columns[a]]
+                a += np.uint64(k)
+    for i in range(0 if k else len(out)):
         summed = 0.0
         for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             summed += values[a] * v[columns[a]]
         out[i] += summed
 
 
-@_compiled
-def sparse_back(starts: Array, columns: Array, values: Array, r: Array, out: Array) -> None:
-    for i in range(len(r)):
+@compiled
+def sparse_back(starts: Array, columns: Array, values: Array, k: int, r: Array, out: Array) -> None:
+    for top in range(0, len(r) if k else 0, _STRIP):
+        for f in range(k):
+            a = np.uint64(starts[top] + f)
+            for weight in r[top : top + _STRIP]:
+                out[columns[a]] += weight * values[a]
+                a += np.uint64(k)
+    for i in range(0 if k else len(r)):
         weight = r[i]
         for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             out[columns[a]] += weight * values[a]
 
 
-@_compiled
+@compiled
+def sparse_curve(
+    starts: Array, columns: Array, values: Array, v: Array, w: Array, rest: Array, out: Array
+) -> None:
+    """rest = w * (rest + S v), and out += S' rest, reading each row once."""
+    for i in range(len(w)):
+        first, stop, summed = np.uint64(starts[i]), np.uint64(starts[i + 1]), rest[i]
+        for a in range(first, stop):
+            summed += values[a] * v[columns[a]]
+        rest[i] = weight = w[i] * summed
+        for a in range(first, stop):
+            out[columns[a]] += weight * values[a]
+
+
+@compiled
 def sparse_squares(starts: Array, columns: Array, values: Array, w: Array, out: Array) -> None:
     for i in range(len(w)):
         weight = w[i]
@@ -73,34 +80,65 @@ def sparse_squares(starts: Array, columns: Array, values: Array, w: Array, out: 
             out[columns[a]] += weight * values[a] * values[a]
 
 
-@_compiled
-def sparse_gram(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    w: Array,
-    dense: Array,
-    centre: Array,
-    half: Array,
-    cross: Array,
+@compiled
+def sparse_pairs(
+    starts: Array, columns: Array, values: Array, k: int, w: Array, half: Array
 ) -> None:
-    """Add S'WS to half + half', and S'W [dense - centre, 1] to cross."""
-    width = dense.shape[1]
-    row = np.ones(width + 1)
-    for i in range(len(w)):
-        for j in range(width):
-            row[j] = dense[i, j] - centre[j]
+    """Add the products of different entries of a row to half + half'."""
+    for top in range(0, len(w) if k else 0, 8 * _STRIP):
+        for f in range(k):
+            for gap in range(np.uint64(1), np.uint64(k - f)):
+                a = np.uint64(starts[top] + f)
+                for weight in w[top : top + 8 * _STRIP]:
+                    half[columns[a], columns[a + gap]] += weight * values[a] * values[a + gap]
+                    a += np.uint64(k)
+    for i in range(0 if k else len(w)):
         stop = np.uint64(starts[i + 1])
         for a in range(np.uint64(starts[i]), stop):
             column, weight = columns[a], w[i] * values[a]
-            for j in range(width + 1):
-                cross[column, j] += weight * row[j]
-            half[column, column] += 0.5 * weight * values[a]
             for b in range(a + np.uint64(1), stop):
                 half[column, columns[b]] += weight * values[b]
 
 
-@_compiled
+def _cross(
+    starts: Array, columns: Array, values: Array, w: Array, dense: Array, centre: Array, out: Array
+) -> None:
+    """Add S'W [dense - centre, 1] and then the diagonal of S'WS to ``out``.
+
+    ``out`` has the shape (groups, columns of S, 4), with those quantities four to a group.
+    """
+    d, groups = len(centre), len(out)
+    strip = np.zeros((groups, _STRIP, 4))
+    owners = np.empty(_STRIP * 4, np.uint16)
+    for top in range(0, len(w), _STRIP):
+        ws = w[top : top + _STRIP]
+        for j in range(d):
+            into, middle, column = strip[j // 4, :, j % 4], centre[j], dense[top : top + _STRIP, j]
+            for i in range(len(ws)):
+                into[i] = ws[i] * (column[i] - middle)
+        first, count = starts[top], starts[top + len(ws)] - starts[top]
+        if count > len(owners):
+            owners = np.empty(2 * count, np.uint16)
+        cs, vs = columns[first : first + count], values[first : first + count]
+        totals = out[d // 4, :, d % 4], out[(d + 1) // 4, :, (d + 1) % 4]
+        for i in range(len(ws)):
+            for a in range(
+                np.uint64(starts[top + i] - first), np.uint64(starts[top + i + 1] - first)
+            ):
+                owners[a] = i
+                totals[0][cs[a]] += ws[i] * vs[a]
+                totals[1][cs[a]] += ws[i] * vs[a] * vs[a]
+        for g in range((d + 3) // 4):
+            rows, sums = strip[g].reshape(-1), out[g].reshape(-1)
+            for a in range(count):
+                value, i, c = np.float64(vs[a]), np.uint64(4 * owners[a]), np.uint64(4 * cs[a])
+                add_four(sums, c, value, rows, i)
+
+
+sparse_cross = compiled(_cross, simd)
+
+
+@compiled
 def sparse_quadratic(
     starts: Array, columns: Array, values: Array, matrix: Array, out: Array
 ) -> None:

@@ -12,6 +12,8 @@ from raphson.arrays import Array
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference import existence
 from raphson.inference.rank import SUSPECT, recondition
+from raphson.objectives.likelihood import Likelihood
+from raphson.sources import Rows
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
@@ -27,12 +29,45 @@ def _crawling(rows: list[Iteration]) -> bool:
     return len(rows) > 4 and all(new > 0.2 * old for old, new in pairwise(gaps))
 
 
+def _drift(model: Likelihood, z: Array, step: Array) -> float:
+    """Roughly the largest relative change in a row's information that a step makes."""
+    relative = model.family.function.exponent is not None
+
+    def work(rows: Rows) -> float:
+        change = rows.block.times(step.reshape(model.shape))
+        return float(np.abs(change / model.eta(rows, z) if relative else change).max())
+
+    return max(model.source.each(work))
+
+
+def close_enough(
+    state: Estimate, settings: Settings, sample: Likelihood | None = None
+) -> Callable[[Point, Step], bool]:
+    """The test for Newton's last step. Where passes are dear, it is enough that the step
+    leaves the Hessian as it is: the errors are then right, and the step all but exact."""
+    tolerance = settings.tolerance(state.model)
+
+    def test(point: Point, step: Step) -> bool:
+        if within(tolerance)(point, step):
+            return True
+        if settings.tol or tolerance < 1e-9 or not within(1e-2)(point, step):
+            return False
+        return _drift(sample or state.model, state.embed(point.x), state.embed(step.vector)) < 1e-3
+
+    return test
+
+
+def _wide_goal(point: Point) -> float:
+    """The decrement that suffices for a penalised fit with no Hessian."""
+    return min(1e-2, 1e-7 * point.value)
+
+
 def _test(state: Estimate, settings: Settings, solver: Solver) -> Callable[[Point, Step], bool]:
     if isinstance(solver, Newton) or settings.tol:
-        return within(settings.tolerance(state.model))
+        return close_enough(state, settings)
     if state.model.ridge is None:
         return within(1e-9)
-    return lambda point, step: 0 <= step.decrement <= min(1e-2, 1e-7 * point.value)
+    return lambda point, step: 0 <= step.decrement <= _wide_goal(point)
 
 
 def least_pivot(step: Step, solver: Solver) -> float:
@@ -93,6 +128,8 @@ def maximise(
         if len(model.source) == 0:
             return replace(state, status="separated", value=0.0, step=None)
         separable, wait = existence.can_separate(model), log.nit + least
+        if isinstance(solver, NewtonCG) and first and model.ridge and not settings.tol:
+            solver = replace(solver, enough=_wide_goal(first) / 10)
         run = descend(
             state.restrict(model),
             first or state.z[state.free],
@@ -105,9 +142,7 @@ def maximise(
         if run.status in ("max_iter", "not_finite"):
             return state
         # A stall this close is the floor that rounding sets, not a failure.
-        settled = test(run.point, run.step) or (
-            run.status == "stalled" and within(1e-8)(run.point, run.step)
-        )
+        settled = run.converged or (run.status == "stalled" and within(1e-8)(run.point, run.step))
         pivot = least_pivot(run.step, solver)
         proven = settled and pivot > 1e-12 and holds(state, run.step)
         if proven and pivot > SUSPECT:

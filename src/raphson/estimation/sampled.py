@@ -6,12 +6,17 @@ that. The sample also supplies the proofs: if it has full rank and an estimate, 
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.design.block import NARROW
+from raphson.estimation.newton import close_enough
 from raphson.estimation.state import Estimate, Settings
+from raphson.inference.covariance import user_root
 from raphson.inference.existence import can_separate, proves_existence
 from raphson.inference.rank import SUSPECT
 from raphson.linalg import Cholesky
@@ -27,37 +32,55 @@ _RUN = 8  # neighbouring rows taken together, a cache line of a column
 _ROWS_PER_COLUMN = 20
 
 
-def _can_sample(model: Likelihood) -> bool:
-    return len(model.source) >= _SHARE * max(_ROWS_PER_COLUMN * model.width, 1500)
+def _can_sample(model: Likelihood, rows_per_column: int = _ROWS_PER_COLUMN) -> bool:
+    return len(model.source) >= _SHARE * max(rows_per_column * model.width, 1500)
 
 
 def worth_sampling(model: Likelihood) -> bool:
-    dense = len(model.source.rows.block.at) * model.size // max(model.width, 1)
-    return dense >= 12 and _can_sample(model)
+    """A sample knows too little of rare levels, and their Hessian is cheap in any case."""
+    block = model.source.rows.block
+    dense = len(block.at) * math.prod(model.family.shape)
+    return dense >= (40 if block.sparse else 8) and _can_sample(model)
+
+
+def _scarce(model: Likelihood) -> Array:
+    """Rows that a sample cannot do without: those of a rare event or class."""
+    rows, tally, n = model.source.rows, model.tally, len(model.source)
+    scarce = np.zeros(n, bool)
+    if tally.weights is not None and len(tally.y) < n and (model.family.shape or tally.mean < 1):
+        order = np.argsort(tally.weights)
+        for value in tally.y[order[np.cumsum(tally.weights[order]) < tally.weight / 25]][-10:]:
+            scarce |= rows.y == value
+    return scarce
 
 
 def _sample(model: Likelihood) -> Likelihood:
-    """Runs of rows from all over the data, weighted to stand for the rest.
-
-    Rare responses carry most of the information, so their rows are all kept.
-    """
-    rows, tally, stride = model.source.rows, model.tally, _SHARE * _RUN
-    count = len(rows) // stride
-    firsts = np.arange(count) * stride + _RUN * np.random.default_rng(0).integers(0, _SHARE, count)
-    index, factor = (firsts[:, None] + np.arange(_RUN)).ravel(), len(rows) / (count * _RUN)
-    weights = np.full(len(index), factor)
-    if tally.weights is not None and len(tally.y) < 100 and rows.weights is None:
-        order = np.argsort(tally.weights)
-        rare = tally.y[order[np.cumsum(tally.weights[order]) < len(rows) / 25]]
-        if len(rare) and tally.weights[np.isin(tally.y, rare)].sum() > 0:
-            common, kept = (
-                index[~np.isin(rows.y[index], rare)],
-                np.flatnonzero(np.isin(rows.y, rare)),
-            )
-            index = np.r_[common, kept]
-            weights = np.r_[np.full(len(common), factor), np.ones(len(kept))]
+    """Runs of rows from all over the data, weighted to stand for the rest, and the scarce rows."""
+    count, scarce = len(model.source) // (_SHARE * _RUN), _scarce(model)
+    runs = np.arange(count) * _SHARE + np.random.default_rng(0).integers(0, _SHARE, count)
+    chosen = scarce.copy()
+    chosen[: count * _SHARE * _RUN].reshape(-1, _RUN)[runs] = True
+    index = np.flatnonzero(chosen)
     some = model.source.take(index)
+    weights = np.where(scarce[index], 1.0, len(model.source) / (count * _RUN))
     return model.on(replace(some, weights=some.weigh(weights)))
+
+
+def _single(model: Likelihood) -> Likelihood:
+    rows = model.source.rows
+    return model.on(replace(rows, block=replace(rows.block, single=True)))
+
+
+def _newton(model: Likelihood, z: Array, log: Log, near: Callable[[Point, Step], bool]) -> Run:
+    """Newton's method, on float32 Hessians if they are conditioned well enough to serve."""
+    run = descend(_single(model), z, Newton(), log, near)
+    if _pivot(run) < 1e-3 and len(model.source.rows.block.at) > NARROW:
+        run = descend(model, z, Newton(), log, near)
+    return run
+
+
+def _pivot(run: Run) -> float:
+    return run.step.factor.pivot if run.step.factor else 0.0
 
 
 def _quasi_newton(factor: Cholesky) -> LBFGS:
@@ -71,20 +94,20 @@ def _rough(model: Likelihood, z: Array, spread: float) -> Run | None:
     about that many times the parameter count from the whole's, so more care would be wasted.
     """
     log, near = Log(40), within(0.1 * spread * model.size)
+    head, first = None, z
     if _can_sample(model):
-        head = _rough(_sample(model), z, spread * _SHARE)
-    else:
-        head = None
-    if head is None:
-        head = descend(model, z, Newton(), Log(0), near)
-    if head.step.factor is None or head.step.factor.pivot < SUSPECT:
+        if head := _rough(_sample(model), z, spread * _SHARE):
+            first = head.point.x + head.step.vector
+    elif _can_sample(model, 3):
+        head = _newton(_sample(model), z, Log(0), near)  # too few rows to fit, not to precondition
+    if head is None or _pivot(head) < SUSPECT:
+        head, first = _newton(model, z, Log(0), near), z
+    if head.step.factor is None or _pivot(head) < SUSPECT:
         return None
-    first = head.point if head.point.x is z else head.point.x + head.step.vector
     run = descend(model, first, _quasi_newton(head.step.factor), log, near)
     if run.converged:
-        run = descend(model, run.point.x + run.step.vector, Newton(), log, near)
-    sound = run.converged and run.step.factor is not None and run.step.factor.pivot > SUSPECT
-    return run if sound else None
+        run = _newton(model, run.point.x + run.step.vector, log, near)
+    return run if run.converged and _pivot(run) > SUSPECT else None
 
 
 def _proven(sample: Likelihood, head: Run) -> Run | None:
@@ -101,18 +124,6 @@ def _proven(sample: Likelihood, head: Run) -> Run | None:
     return None
 
 
-def _drift(sample: Likelihood, z: Array, step: Array) -> float:
-    """Roughly the largest relative change in a row's information that a step makes."""
-    family = sample.family
-    relative = family.function.exponent is not None
-    changes = sample.source.each(
-        lambda rows: np.abs(
-            rows.block.times(step.reshape(sample.shape)) / (sample.eta(rows, z) if relative else 1)
-        ).max()
-    )
-    return float(max(changes))
-
-
 def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     """The optimum or, if the sample does not serve, the best start so far."""
     model = state.model
@@ -121,15 +132,19 @@ def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     head = head and _proven(sample, head)
     if head is None or head.step.factor is None:
         return state
-    # Spread over the coefficients, this leaves each within about 3e-5 standard errors.
-    final = settings.tol or 1e-10 * max(model.size, 10)
-    goal = max(final, 2e-3) if settings.errors else final
+    rough = head.step.factor.inverse_root()
+    errors = np.linalg.norm(user_root(model, state.free, rough), axis=1)
 
     def close(point: Point, step: Step) -> bool:
         """Whether the step ahead, gaining what the last one did, lands within the goal."""
         gaps = [row.gap for row in log.rows[-2:]]
-        gain = min(1.0, 2 * gaps[-1] / gaps[0]) if gaps[0] > 0 else 1.0
-        return 0 <= step.decrement * max(gain, 0.01) <= goal * point.scale
+        gain = max(min(1.0, 1.5 * gaps[-1] / gaps[0]) if gaps[0] > 0 else 1.0, 0.01)
+        left = step.decrement * gain / point.scale
+        if settings.errors or settings.tol:
+            return 0 <= left <= max(settings.tol or 0, 2e-3 * settings.errors)
+        # What is left will be spread over the coefficients about as this step is.
+        moves = np.abs(model.basis.to_user(step.vector.reshape(model.shape)).ravel()) / errors
+        return 0 <= left <= 1e-6 and moves.max() * math.sqrt(gain / point.scale) < 6e-5
 
     start, solver = head.point.x + head.step.vector, _quasi_newton(head.step.factor)
     run = descend(model, start, solver, log, close, stop=lambda rows: len(rows) > 25)
@@ -138,12 +153,7 @@ def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     if not settings.errors:
         return state.after(run).accepted()
 
-    def settled(point: Point, step: Step) -> bool:
-        if within(settings.tolerance(model))(point, step):
-            return True
-        near = settings.tol is None and within(1e-2)(point, step)
-        return near and _drift(sample, point.x, step.vector) < 5e-4
-
+    settled = close_enough(state, settings, sample)
     run = descend(model, run.point.x + run.step.vector, Newton(), log, settled)
     sound = run.converged and run.step.factor is not None and run.step.factor.pivot > SUSPECT
     return state.after(run).accepted() if sound else state

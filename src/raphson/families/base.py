@@ -6,12 +6,13 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.families.links import LINKS, Link
+from raphson.families.rowwise import Four
 
 Information: TypeAlias = Literal["observed", "expected"]
 Total: TypeAlias = Callable[[Array | float], float]
@@ -26,6 +27,19 @@ class Terms(NamedTuple):
     loss: Array
     slope: Array
     curvature: Array | None
+
+
+class Rowwise(NamedTuple):
+    """A function from ``rowwise`` with its parameter."""
+
+    function: Callable[[Any, Any, float], Four]
+    parameter: float = 0.0
+
+    def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
+        loss, slope, observed, expected = self.function(eta, y, self.parameter)
+        return Terms(
+            loss, slope, {"observed": observed, "expected": expected, None: None}[information]
+        )
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,11 @@ class Family(ABC):
     def canonical(self) -> bool:
         """Whether observed and expected information coincide."""
         return False
+
+    @property
+    def rowwise(self) -> Rowwise | None:
+        """The terms in a form that compiles, where this family and link have one."""
+        return None
 
     @property
     def domain(self) -> tuple[float, float]:

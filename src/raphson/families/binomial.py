@@ -9,7 +9,8 @@ import numpy as np
 from scipy import special
 
 from raphson.arrays import Array
-from raphson.families.base import Family, Information, Terms, Total, xlogx
+from raphson.families import rowwise
+from raphson.families.base import Family, Information, Rowwise, Terms, Total, xlogx
 from raphson.families.links import Tails
 
 
@@ -24,6 +25,10 @@ class Binomial(Family):
     @property
     def canonical(self) -> bool:
         return self.link == "logit"
+
+    @property
+    def rowwise(self) -> Rowwise | None:
+        return Rowwise(rowwise.logistic) if self.canonical else None
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -43,8 +48,8 @@ class Binomial(Family):
         return self.function.tails(eta)
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
-        if self.canonical:
-            return _logistic(eta, y, information)
+        if self.rowwise:
+            return self.rowwise.terms(eta, y, information)
         log_p, log_q, rise, fall, bend = self._tails(eta)
         success, failure, curvature = y * rise, (1 - y) * fall, None
         if information == "expected":
@@ -67,20 +72,3 @@ class Binomial(Family):
         ways = -np.log1p(n) - special.betaln(n * share + 1, n * (1 - share) + 1)
         best[mixed] = ways + n * self.constant(share)
         return total(best) - deviance / 2
-
-
-def _logistic(eta: Array, y: Array, information: Information | None) -> Terms:
-    """The logit's terms from one exponential and one logarithm.
-
-    Not p - y: p rounds to 1 once eta passes about 37, and the slope would vanish for a row
-    that still pulls on the fit. Everything is formed from the lesser of p and 1 - p.
-    """
-    odds = np.abs(eta)
-    np.exp(np.negative(odds, out=odds), out=odds)
-    miss = ~np.signbit(eta) - y
-    loss = np.log1p(odds)
-    loss += miss * eta
-    total = odds + 1
-    lesser = np.divide(odds, total, out=odds)
-    miss -= np.copysign(lesser, eta)
-    return Terms(loss, miss, np.divide(lesser, total, out=total) if information else None)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.families.base import Family, Information, Terms, Total
+from raphson.families import rowwise
+from raphson.families.base import Family, Information, Rowwise, Terms, Total
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,10 @@ class Gaussian(Family):
         return self.link == "identity"
 
     @property
+    def rowwise(self) -> Rowwise | None:
+        return Rowwise(rowwise.squares) if self.canonical else None
+
+    @property
     def domain(self) -> tuple[float, float]:
         return (0.0, math.inf) if self.link == "sqrt" else super().domain
 
@@ -33,10 +38,8 @@ class Gaussian(Family):
         return np.ones_like(mean)
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
-        if self.canonical:
-            residual = eta - y
-            curvature = np.ones_like(eta) if information else None
-            return Terms(0.5 * residual * residual, residual, curvature)
+        if self.rowwise:
+            return self.rowwise.terms(eta, y, information)
         residual, slope, k = self.mean(eta) - y, self.function.slope(eta), self.function.exponent
         curvature = slope * slope if information else None
         if information == "observed":

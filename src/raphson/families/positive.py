@@ -11,7 +11,8 @@ import numpy as np
 from scipy import special
 
 from raphson.arrays import Array
-from raphson.families.base import Family, Information, Terms, Total, xlogx
+from raphson.families import rowwise
+from raphson.families.base import Family, Information, Rowwise, Terms, Total, xlogx
 
 _LINKS = ("log", "identity", "sqrt", "inverse", "inverse_squared")
 
@@ -23,8 +24,13 @@ class _Positive(Family):
     links: ClassVar[tuple[str, ...]] = _LINKS
     support = "zero or more"
 
+    @property
     @abstractmethod
-    def _in_logs(self, t: Array, y: Array, information: Information | None) -> Terms: ...
+    def _in_logs(self) -> Rowwise: ...
+
+    @property
+    def rowwise(self) -> Rowwise | None:
+        return self._in_logs if self.link == "log" else None
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -35,8 +41,8 @@ class _Positive(Family):
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
         if (k := self.function.exponent) is None:
-            return self._in_logs(eta, y, information)
-        loss, slope, curvature = self._in_logs(k * np.log(eta), y, information)
+            return self._in_logs.terms(eta, y, information)
+        loss, slope, curvature = self._in_logs.terms(k * np.log(eta), y, information)
         rate = k / eta
         if curvature is not None:
             curvature = (
@@ -63,9 +69,9 @@ class Poisson(_Positive):
     def constant(self, y: Array) -> Array:
         return np.asarray(xlogx(y) - y)
 
-    def _in_logs(self, t: Array, y: Array, information: Information | None) -> Terms:
-        mean = np.exp(t)
-        return Terms(mean - y * t, mean - y, mean if information else None)
+    @property
+    def _in_logs(self) -> Rowwise:
+        return Rowwise(rowwise.poisson)
 
     def log_information_slope(self, eta: Array) -> Array:
         return np.ones_like(eta)
@@ -99,15 +105,9 @@ class NegativeBinomial(_Positive):
     def constant(self, y: Array) -> Array:
         return np.asarray(xlogx(y) - (y + self._size) * np.log1p(y / self._size))
 
-    def _in_logs(self, t: Array, y: Array, information: Information | None) -> Terms:
-        mean = np.exp(t)
-        excess = mean / self._size
-        share, curvature = 1 / (1 + excess), None
-        if information == "expected":
-            curvature = mean * share
-        elif information == "observed":
-            curvature = mean * share * share * (1 + y / self._size)
-        return Terms((y + self._size) * np.log1p(excess) - y * t, (mean - y) * share, curvature)
+    @property
+    def _in_logs(self) -> Rowwise:
+        return Rowwise(rowwise.negative_binomial, float(self._size))
 
     def loglik(self, y: Array, weights: Array | float, total: Total, deviance: float) -> float:
         ways = -np.log(y + self._size) - special.betaln(self._size, y + 1)
@@ -141,10 +141,9 @@ class Gamma(_Positive):
     def variance(self, mean: Array) -> Array:
         return np.asarray(mean * mean)
 
-    def _in_logs(self, t: Array, y: Array, information: Information | None) -> Terms:
-        ratio = y * np.exp(-t)
-        curvature = np.ones_like(t) if information == "expected" else ratio
-        return Terms(ratio - 1 - np.log(ratio), 1 - ratio, curvature if information else None)
+    @property
+    def _in_logs(self) -> Rowwise:
+        return Rowwise(rowwise.gamma)
 
     def loglik(self, y: Array, weights: Array | float, total: Total, deviance: float) -> float:
         if not self.has_dispersion:
@@ -194,13 +193,9 @@ class Tweedie(_Positive):
             return self._limit.constant(y)
         return np.asarray(y ** (2 - self.power) / ((1 - self.power) * (2 - self.power)))
 
-    def _in_logs(self, t: Array, y: Array, information: Information | None) -> Terms:
-        if self._limit:
-            return self._limit._in_logs(t, y, information)
-        one, two = 1 - self.power, 2 - self.power
-        fitted, seen = np.exp(two * t), y * np.exp(np.where(y > 0, one * t, 0))
-        curvature = two * fitted - one * seen if information == "observed" else fitted
-        return Terms(fitted / two - seen / one, fitted - seen, curvature if information else None)
+    @property
+    def _in_logs(self) -> Rowwise:
+        return self._limit._in_logs if self._limit else Rowwise(rowwise.tweedie, float(self.power))
 
     def loglik(self, y: Array, weights: Array | float, total: Total, deviance: float) -> float:
         """NaN, as in R: the density has no closed form."""

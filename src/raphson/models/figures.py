@@ -14,6 +14,7 @@ from raphson.models.inputs import Inputs
 from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.tally import Tally
 from raphson.optimize.result import Log
+from raphson.sources import Rows
 
 
 def limit_deviance(state: Estimate) -> float:
@@ -33,30 +34,20 @@ def deviance(state: Estimate, firth: bool) -> float:
 def null_deviance(model: Likelihood) -> float:
     """The deviance with only the intercept, if there is one, and the offset."""
     family, rows, tally = model.family, model.source.rows, model.tally
-    if (
-        model.intercept
-        and rows.offset is None
-        and np.isfinite(level := tally.null_eta(family)).all()
-    ):
-        few = Tally(tally.y, tally.weights)
-        if len(few.y) == len(rows):  # then let the source spread the work
-            loss = model.source.sum(lambda part: [part.total(_loss(model, level, part.y))])[0]
-        else:
-            loss = few.total(_loss(model, level, few.y))
-        if math.isfinite(loss):
-            return max(2 * float(loss + model.constant), 0.0)
+    if rows.offset is None and len(tally.y) < len(rows):
+        rows = Rows(rows.block, tally.y, tally.weights)
     block, basis = Block.from_design(Design(len(rows), (), (), model.intercept))
+    block = replace(block, compiled=rows.block.compiled and len(rows) == len(model.source))
     null = replace(model.on(replace(rows, block=block)), basis=basis, ridge=None)
+    if model.intercept and rows.offset is None:
+        value = null(tally.null_eta(family).reshape(-1)).value
+        if math.isfinite(value):
+            return max(2 * value, 0.0)
     try:
         state = estimate(null, Settings(), Log(200))
     except (NotFinite, DataError):  # the offset alone gives some row an impossible mean
         return math.nan
     return math.nan if state.status == "not_converged" else deviance(state, False)
-
-
-def _loss(model: Likelihood, level: np.ndarray, y: np.ndarray) -> np.ndarray:
-    eta = model.family.shifted(np.repeat(level[..., None], len(y), axis=-1), None)
-    return model.family.terms(eta, y, None).loss
 
 
 def loglik(model: Likelihood, inputs: Inputs, deviance: float) -> float:

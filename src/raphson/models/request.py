@@ -84,7 +84,9 @@ class Request:
     def likelihood(self, inputs: Inputs) -> Likelihood:
         block, basis = Block.from_design(inputs.design)
         rows = Rows(block, inputs.response.y, inputs.weights, inputs.offset)
-        source = Source(rows, self.threads or available_threads())
+        source = Source(
+            rows, self.threads or available_threads(), math.prod(inputs.response.family.shape)
+        )
         intercept, ridge = inputs.design.intercept, None
         if self.l2:
             sizes = _variances(source, basis.centre, intercept) if self.standardize else 1.0

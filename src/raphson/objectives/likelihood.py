@@ -84,6 +84,27 @@ class Likelihood:
         gradient = self.ridge.gradient(self.basis, z.reshape(self.shape)).ravel()
         return float(gradient @ z) / 2, gradient
 
+    def _sweep(
+        self, rows: Rows, z: Array, information: Information | None, matrix: bool
+    ) -> list[Any]:
+        """The rows' loss and gradient, then half their Hessian or else each one's curvature."""
+        block, rowwise = rows.block, self.family.rowwise
+        if block.compiled and rowwise:
+            from raphson.objectives.fused import sweep_rows
+
+            if matrix and not block.single and not z[block.at].any():
+                # At the usual start the dense columns are not in eta, so one reading serves.
+                value, slope, curvature = sweep_rows(rows, z, rowwise, information, False)
+                if curvature is not None and (w := rows.weigh(curvature)).min() > 0:
+                    return [value, *block.back_and_half_gram(slope, w)]
+            value, gradient, curvature = sweep_rows(rows, z, rowwise, information)
+        else:
+            loss, slope, curvature = self.terms(rows, z, information)
+            value, gradient = rows.total(loss), block.back(rows.weigh(slope))
+        if matrix and curvature is not None:
+            curvature = self.family.half_gram(block.half_gram, curvature, rows.weights)
+        return [value, gradient, curvature]
+
     def __call__(self, x: Array, need: Need = None) -> Point:
         family, matrix = self.family, need in ("observed", "expected")
         if need and family.canonical:
@@ -93,13 +114,10 @@ class Likelihood:
         kept: dict[int, Array] = {}
 
         def work(rows: Rows) -> list[Any]:
-            loss, slope, curvature = self.terms(rows, x, information)
-            sums = [rows.total(loss), rows.block.back(rows.weigh(slope))]
-            if curvature is not None and matrix:
-                sums.append(family.half_gram(rows.block.half_gram, curvature, rows.weights))
-            elif curvature is not None and rows.span:
-                kept[rows.span.start] = curvature
-            return sums
+            sums = self._sweep(rows, x, information, matrix)
+            if need == "operator" and rows.span:
+                kept[rows.span.start] = sums[2]
+            return sums if matrix else sums[:2]
 
         loss, gradient, *half = self.source.sum(work, self.size ** (1 + matrix))
         penalty, pull = self.penalty(x)
@@ -147,6 +165,8 @@ class Likelihood:
 
         def times(v: Array) -> Array:
             def work(rows: Rows) -> list[Array]:
+                if not self.family.shape:
+                    return [rows.block.curve(v, rows.weigh(curvature[rows.span]))]
                 delta = rows.block.times(v.reshape(self.shape))
                 change = self.family.curve(curvature[..., rows.span], delta)
                 return [rows.block.back(rows.weigh(change))]

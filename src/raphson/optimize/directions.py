@@ -76,26 +76,28 @@ class NewtonDirection(Direction):
 
 
 def conjugate_gradients(
-    operator: Operator, b: Array, reduction: float, limit: int
+    operator: Operator, b: Array, reduction: float, limit: int, enough: float = 0.0
 ) -> tuple[Array, bool]:
     """Solve A x = b until the preconditioned residual has shrunk by ``reduction``.
 
-    Returns x and whether that was reached. Negative curvature ends the solve early.
+    It also ends once the residual is down to a third, if the part of b'x still to be found
+    then looks smaller than ``enough``. Returns x and whether that was reached. Negative curvature ends the solve early.
     """
     size = np.abs(operator.diagonal)
     size = np.where(size > 0, size, size.max(initial=0) or 1.0)
     x, residual = np.zeros_like(b), b.copy()
     along = residual / size
     energy = float(residual @ along)
-    goal = reduction**2 * energy
+    first, found, goal = energy, 0.0, reduction**2 * energy
     for count in range(limit):
-        if energy <= goal:
+        if energy <= goal or (energy < 0.1 * first and found * energy < enough * first):
             return x, True
         product = operator.times(along)
         curvature = float(along @ product)
         if not curvature > 0:
             return (x if count else along), False
         x += energy / curvature * along
+        found += energy * energy / curvature
         residual -= energy / curvature * product
         scaled = residual / size
         energy, before = float(residual @ scaled), energy
@@ -108,14 +110,14 @@ class TruncatedDirection(Direction):
 
     need: Need = "operator"
 
-    def __init__(self, limit: int) -> None:
-        self._limit = limit
+    def __init__(self, limit: int, enough: float) -> None:
+        self._limit, self._enough = limit, enough
         self._reduction = 0.3
 
     def propose(self, objective: Objective, point: Point) -> Step:
         assert point.operator is not None
         vector, _ = conjugate_gradients(
-            point.operator, -point.gradient, self._reduction, self._limit
+            point.operator, -point.gradient, self._reduction, self._limit, self._enough
         )
         decrement = -float(point.gradient @ vector)
         self._reduction = min(max((abs(decrement) / point.scale) ** 0.25 / 30, 0.01), 0.2)

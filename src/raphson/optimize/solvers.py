@@ -51,14 +51,18 @@ class FisherScoring(Solver):
 
 @dataclass(frozen=True)
 class NewtonCG(Solver):
-    """Truncated Newton: at most ``max_products`` Hessian products for each step."""
+    """Truncated Newton: at most ``max_products`` Hessian products for each step.
+
+    A step is not refined once it would leave a decrement below ``enough``.
+    """
 
     max_products: int = 1000
+    enough: float = 0.0
 
     name = "newton-cg"
 
     def direction(self) -> Direction:
-        return TruncatedDirection(self.max_products)
+        return TruncatedDirection(self.max_products, self.enough)
 
 
 @dataclass(frozen=True)

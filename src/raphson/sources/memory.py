@@ -16,8 +16,8 @@ from raphson.sources.rows import Rows
 
 Answer = TypeVar("Answer")
 
-_CELLS = 2**19  # entries in a block: read once from memory, and again from cache
-_ROWS = 2**15  # so that a block's per-row temporaries stay in cache too
+_CELLS = 2**21  # entries in a block, which has to outweigh the cost of handing it to a thread
+_ROWS = 2**16  # so that a block's per-row temporaries stay in cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Source:
 
     rows: Rows
     threads: int = 1
+    outputs: int = 1  # linear predictors a row
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -33,7 +34,9 @@ class Source:
     def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         """Apply ``work`` to every block. Blocks grow with ``size``, the cells in one answer."""
         n, per_row = len(self), self.rows.block.entries_per_row
-        step = max(min(_CELLS / per_row, _ROWS), 8 * size / per_row)
+        # Columns stored apart are read twice, the second time from cache if the block is small.
+        cells = min(_CELLS >> (2 * self.rows.block.by_columns), max(n * per_row / 4, _CELLS / 8))
+        step = max(min(cells / per_row, _ROWS / self.outputs), 8 * size / per_row)
         count = math.ceil(n / step)
         count = max(count, 1) if count <= 2 else -(-count // 4) * 4
 
@@ -59,7 +62,7 @@ class Source:
 
     def take(self, index: Array) -> Rows:
         """A copy of some rows."""
-        return self.rows[index]
+        return self.rows.take(index, self.threads)
 
     def with_rows(self, rows: Rows) -> Source:
         return replace(self, rows=rows)

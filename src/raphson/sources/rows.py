@@ -22,8 +22,11 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, rows: slice | Array) -> Rows:
+        return self.take(rows)
+
+    def take(self, rows: slice | Array, threads: int = 1) -> Rows:
         """A copy of the indexed rows, or a slice made ready for products."""
-        block, span = self.block.rows(rows), rows if isinstance(rows, slice) else None
+        block, span = self.block.rows(rows, threads), rows if isinstance(rows, slice) else None
         return Rows(
             block.ready() if span else block,
             self.y[rows],

@@ -1,0 +1,124 @@
+"""One compiled sweep that takes rows from memory to loss, gradient and curvature."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+
+from raphson.arrays import Array
+from raphson.design import simd
+from raphson.design.simd import prefetch
+from raphson.families import inline, rowwise
+from raphson.families.base import Information, Rowwise
+from raphson.jit import ORDERED, compiled, frozen
+from raphson.sources import Rows
+
+_STRIP = 3200  # cells: the second reading of a strip finds it in the nearest cache
+_NONE, _NO_COLUMNS = np.empty(0), np.empty((0, 0))
+_sweeps: dict[Any, Callable[..., float]] = {}
+_lock = threading.Lock()
+
+
+def _build(function: Any) -> Callable[..., float]:
+    register_jitable(**ORDERED)(function)
+
+    def sweep(
+        x: Array,
+        v: Array,
+        eta: Array,
+        y: Array,
+        w: Array,
+        parameter: float,
+        observed: bool,
+        gradient: Array,
+        curvature: Array,
+    ) -> float:
+        """``eta`` comes in lacking x v, and leaves as each row's weighted slope."""
+        n, d = len(y), len(v)
+        step = max(_STRIP // max(d, 1) // 8 * 8, 8)
+        losses, spare, total = np.empty(step), np.empty(step), 0.0
+        for start in range(0, n, step):
+            m = min(step, n - start)
+            e, ys, rows = eta[start : start + m], y[start : start + m], x[start : start + m]
+            # The next strip is fetched half during each product, so memory never sits idle.
+            fours = m - m % 4 if d else 0
+            for k in range(fours // 4):
+                for cell in range(0, 2 * d, 8):
+                    prefetch(rows, (step + 2 * k) * d + cell)
+                a = b = c = f = 0.0
+                for j in range(d):
+                    a += rows[4 * k, j] * v[j]
+                    b += rows[4 * k + 1, j] * v[j]
+                    c += rows[4 * k + 2, j] * v[j]
+                    f += rows[4 * k + 3, j] * v[j]
+                e[4 * k] += a
+                e[4 * k + 1] += b
+                e[4 * k + 2] += c
+                e[4 * k + 3] += f
+            for i in range(fours, m if d else 0):
+                for j in range(d):
+                    e[i] += rows[i, j] * v[j]
+            bends = curvature[start : start + m] if len(curvature) else spare
+            for i in range(m):
+                losses[i], e[i], seen, expected = function(e[i], ys[i], parameter)
+                bends[i] = seen if observed else expected
+            if len(w):
+                ws = w[start : start + m]
+                for i in range(m):
+                    losses[i] *= ws[i]
+                    e[i] *= ws[i]
+            part = 0.0
+            for i in range(m):
+                part += losses[i]
+            total += part
+            for k in range(fours // 4):
+                for cell in range(0, 2 * d, 8):
+                    prefetch(rows, (step + fours // 2 + 2 * k) * d + cell)
+                a, b, c, f = e[4 * k], e[4 * k + 1], e[4 * k + 2], e[4 * k + 3]
+                for j in range(d):
+                    first = a * rows[4 * k, j] + b * rows[4 * k + 1, j]
+                    gradient[j] += first + c * rows[4 * k + 2, j] + f * rows[4 * k + 3, j]
+            for i in range(fours, m if d else 0):
+                for j in range(d):
+                    gradient[j] += e[i] * rows[i, j]
+        return total
+
+    sweep.__qualname__ = f"sweep_{function.__name__}"
+    return compiled(sweep, rowwise, inline, simd)
+
+
+def sweep_rows(
+    rows: Rows, z: Array, loss: Rowwise, information: Information | None, products: bool = True
+) -> tuple[float, Array, Array | None]:
+    """The summed loss, its gradient, and each row's unweighted curvature.
+
+    Without ``products``, z must be zero on the dense columns, which are then not read at
+    all, and each row's weighted slope takes the gradient's place.
+    """
+    with _lock:
+        if loss.function not in _sweeps:
+            _sweeps[loss.function] = _build(loss.function)
+    block = rows.block
+    inside = products and block.dense.flags.c_contiguous  # else the block forms the products
+    eta = block.times(z, dense=products and not inside)
+    if rows.offset is not None:
+        eta += rows.offset
+    v = z[block.at] if inside else _NONE
+    dense, curvature = np.zeros(len(v)), np.empty(len(rows) if information else 0)
+    value = _sweeps[loss.function](
+        frozen(block.dense if inside else _NO_COLUMNS),
+        v,
+        eta,
+        frozen(np.ascontiguousarray(rows.y)),
+        frozen(_NONE if rows.weights is None else np.ascontiguousarray(rows.weights)),
+        loss.parameter,
+        information == "observed",
+        dense,
+        curvature,
+    )
+    gradient = block.back(eta, dense if inside else None) if products else eta
+    return value, gradient, curvature if information else None
