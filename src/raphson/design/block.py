@@ -59,7 +59,9 @@ class Block:
                 dense, at = part.values, np.asarray(where)
             elif isinstance(part, Sparse):
                 sparse = Compressed.from_scipy(part.values, int(design.intercept))
-        if coded := [(part, where) for part, where in placed if isinstance(part, Coded)]:
+        if coded := [
+            (part, where) for part, where in placed if isinstance(part, Coded) and part.width
+        ]:
             sparse = Compressed.from_codes(coded)
         centre, remote = _centre(dense) if design.intercept else (np.zeros(len(at)), False)
         everywhere = np.zeros(width)
@@ -183,13 +185,15 @@ class Block:
         half = np.zeros((self.width, self.width))
         if self.sparse:
             arrays, s = self.sparse.arrays, self.sparse.shift
-            groups = np.zeros(((d + 5) // 4, self.width - s, 4))
+            cross = np.zeros((self.width - s, d // 4 * 4 + 4))
             _kernels().sparse_pairs(*arrays, self.sparse.per_row, w, half[s:, s:])
-            _kernels().sparse_cross(*arrays, w, self.dense, self.centre, groups)
-            cross = np.concatenate(groups, axis=1)
+            _kernels().sparse_cross(*arrays, w, self.dense, self.centre, cross)
+            squares = cross[:, d]  # right for indicators, which equal their squares
+            if self.sparse.values.dtype != np.uint8:
+                _kernels().sparse_squares(*arrays, w, squares := np.zeros(len(cross)))
             half[s:, self.at] += cross[:, :d]
             half[s:, 0] += cross[:, d] * self.intercept
-            np.einsum("ii->i", half)[s:] += cross[:, d + 1] / 2
+            np.einsum("ii->i", half)[s:] += squares / 2
         run = len(self.at) > 0 and (np.diff(self.at) == 1).all()
         span = slice(self.at[0], self.at[-1] + 1) if run else None
         half[(span, span) if span else np.ix_(self.at, self.at)] += inner / 2
@@ -208,7 +212,7 @@ class Block:
             from raphson.design.tiles import narrow_gram
 
             return narrow_gram(self.dense, self.centre, root, last)
-        step, moments = max(2 * d, 2**17 // (d + 2)), np.zeros((d + 2, d + 2))
+        step, moments = max(2 * d, 2**20 // (d + 2)), np.zeros((d + 2, d + 2))
         kind, order = np.float32 if self.single else float, "F" if self.by_columns else "C"
         strip = np.zeros((min(step, n), d + 2), kind, order)  # type: ignore[call-overload]
         for start in range(0, n, step):
@@ -220,7 +224,7 @@ class Block:
             scaled[:, d] = root[rows]
             if last is not None:
                 scaled[:, d + 1] = last[rows]
-            moments += scaled.T @ scaled
+            moments += np.dot(scaled.T, scaled)
         return moments
 
     def _explicit(self) -> tuple[Array, Array]:

@@ -29,13 +29,15 @@ class Compressed:
     @classmethod
     def from_codes(cls, parts: list[tuple[Coded, Array]]) -> Compressed:
         """One entry a row for each factor; a reference level's is a zero."""
+        from raphson.design.kernels import place_codes
+
         shape = len(parts[0][0].codes), len(parts)
         plain = all(part.values is None for part, _ in parts)
         columns, values = np.empty(shape, np.uint32), np.empty(shape, np.uint8 if plain else float)
         for k, (part, at) in enumerate(parts):
-            columns[:, k] = np.asarray(at, np.uint32).take(part.codes, mode="clip")
-            present = part.codes >= 0
-            values[:, k] = present if part.values is None else present * part.values
+            place_codes(part.codes, np.asarray(at, np.uint32), k, columns, values)
+            if part.values is not None:
+                values[:, k] *= part.values
         starts = np.arange(0, columns.size + 1, len(parts))
         return cls(starts, columns.ravel(), values.ravel(), 0, len(parts))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.design import simd
-from raphson.design.simd import add_four
+from raphson.design.simd import add_row
 from raphson.jit import compiled
 
 _STRIP = 256  # rows
@@ -103,36 +103,20 @@ def sparse_pairs(
 def _cross(
     starts: Array, columns: Array, values: Array, w: Array, dense: Array, centre: Array, out: Array
 ) -> None:
-    """Add S'W [dense - centre, 1] and then the diagonal of S'WS to ``out``.
-
-    ``out`` has the shape (groups, columns of S, 4), with those quantities four to a group.
-    """
-    d, groups = len(centre), len(out)
-    strip = np.zeros((groups, _STRIP, 4))
-    owners = np.empty(_STRIP * 4, np.uint16)
+    """Add S'W [dense - centre, 1] to ``out``, whose width is padded to a multiple of four."""
+    d = len(centre)
+    strip = np.zeros((_STRIP, out.shape[1]))
     for top in range(0, len(w), _STRIP):
-        ws = w[top : top + _STRIP]
+        ws, edges = w[top : top + _STRIP], starts[top : top + _STRIP + 1]
         for j in range(d):
-            into, middle, column = strip[j // 4, :, j % 4], centre[j], dense[top : top + _STRIP, j]
+            middle, column = centre[j], dense[top : top + _STRIP, j]
             for i in range(len(ws)):
-                into[i] = ws[i] * (column[i] - middle)
-        first, count = starts[top], starts[top + len(ws)] - starts[top]
-        if count > len(owners):
-            owners = np.empty(2 * count, np.uint16)
-        cs, vs = columns[first : first + count], values[first : first + count]
-        totals = out[d // 4, :, d % 4], out[(d + 1) // 4, :, (d + 1) % 4]
+                strip[i, j] = ws[i] * (column[i] - middle)
         for i in range(len(ws)):
-            for a in range(
-                np.uint64(starts[top + i] - first), np.uint64(starts[top + i + 1] - first)
-            ):
-                owners[a] = i
-                totals[0][cs[a]] += ws[i] * vs[a]
-                totals[1][cs[a]] += ws[i] * vs[a] * vs[a]
-        for g in range((d + 3) // 4):
-            rows, sums = strip[g].reshape(-1), out[g].reshape(-1)
-            for a in range(count):
-                value, i, c = np.float64(vs[a]), np.uint64(4 * owners[a]), np.uint64(4 * cs[a])
-                add_four(sums, c, value, rows, i)
+            strip[i, d] = ws[i]
+        for i in range(len(ws)):
+            for a in range(np.uint64(edges[i]), np.uint64(edges[i + 1])):
+                add_row(out, columns[a], np.float64(values[a]), strip, i)
 
 
 sparse_cross = compiled(_cross, simd)
@@ -147,3 +131,9 @@ def sparse_quadratic(
         for a in range(first, stop):
             for b in range(first, stop):
                 out[i] += matrix[columns[a], columns[b]] * values[a] * values[b]
+
+
+@compiled
+def place_codes(codes: Array, at: Array, k: int, columns: Array, values: Array) -> None:
+    for i, code in enumerate(codes):
+        columns[i, k], values[i, k] = at[np.uint32(max(code, 0))], code >= 0

@@ -12,13 +12,14 @@ from raphson.arrays import Array
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference import existence
 from raphson.inference.rank import SUSPECT, recondition
+from raphson.linalg import cholesky
 from raphson.objectives.likelihood import Likelihood
-from raphson.sources import Rows
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
 from raphson.optimize.result import Iteration, Log
-from raphson.optimize.solvers import Newton, NewtonCG, Solver
+from raphson.optimize.solvers import LBFGS, Newton, NewtonCG, Solver
+from raphson.sources import Rows
 
 _ROUNDS = 40
 
@@ -129,7 +130,7 @@ def maximise(
             return replace(state, status="separated", value=0.0, step=None)
         separable, wait = existence.can_separate(model), log.nit + least
         if isinstance(solver, NewtonCG) and first and model.ridge and not settings.tol:
-            solver = replace(solver, enough=_wide_goal(first) / 10)
+            solver = replace(solver, enough=_wide_goal(first) / 4)
         run = descend(
             state.restrict(model),
             first or state.z[state.free],
@@ -164,3 +165,15 @@ def maximise(
             break
         least = min(least + 3, 12)
     return replace(state, reason="stalled")
+
+
+def coast(state: Estimate, settings: Settings, log: Log, first: Point) -> Estimate:
+    """Come close on gradients alone, with the first Hessian as L-BFGS's preconditioner."""
+    factor = None if first.hessian is None else cholesky(first.hessian)
+    if factor is None:
+        return state
+    solver, objective = LBFGS(preconditioner=factor.solve), state.restrict(state.model)
+    run = descend(objective, first, solver, log, within(1e-2), lambda rows: len(rows) > 10)
+    state = state.after(run)
+    ahead = state.z + state.embed(run.step.vector)
+    return replace(state, z=ahead) if run.converged else state

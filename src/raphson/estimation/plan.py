@@ -11,7 +11,7 @@ from raphson.estimation import least_squares
 from raphson.estimation.boundary import follow_barrier
 from raphson.estimation.chosen import run_chosen
 from raphson.estimation.firth import with_rough_curvature
-from raphson.estimation.newton import holds, least_pivot, maximise
+from raphson.estimation.newton import coast, holds, least_pivot, maximise
 from raphson.estimation.sampled import from_sample, worth_sampling
 from raphson.estimation.start import better_start, default_start, given_start
 from raphson.estimation.state import Estimate, NotFinite, Settings
@@ -87,6 +87,8 @@ def _automatic(
     state: Estimate, settings: Settings, log: Log, solver: Solver, point: Point | None = None
 ) -> Estimate:
     if not np.isfinite(state.model.family.domain).any():
+        if point and point.hessian is not None and settings.tolerance(state.model) > 1e-9:
+            state, point = coast(state, settings, log, point), None
         return maximise(state, settings, log, solver, point)
     # Most optima are inside, and plain Newton finds them unless it jams against the edge.
     budget, log.max_iter = log.max_iter, min(log.max_iter, log.nit + 15)

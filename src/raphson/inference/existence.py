@@ -62,6 +62,12 @@ def proves_existence(model: Likelihood, z: Array, step: Array, information: Info
     """
 
     def work(rows: Rows) -> bool:
+        # With a canonical link, the share removed is at most twice the change in eta.
+        if (
+            model.family.canonical
+            and np.abs(rows.block.times(step.reshape(model.shape))).max() < 0.25
+        ):
+            return False
         separable, misfit, share = _removed(model, rows, z, step, information)
         return bool((separable & (misfit > 0) & (share > 0.5)).any())
 

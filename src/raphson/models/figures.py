@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-import numpy as np
-
 from raphson.design import Block, Design
 from raphson.errors import DataError
 from raphson.estimation import Estimate, NotFinite, Settings, estimate

@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 
 from raphson.arrays import Array
 from raphson.design import simd
-from raphson.design.simd import prefetch
+from raphson.design.simd import LANES, four_back, four_products
 from raphson.families import inline, rowwise
 from raphson.families.base import Information, Rowwise
 from raphson.jit import ORDERED, compiled, frozen
@@ -39,26 +39,18 @@ def _build(function: Any) -> Callable[..., float]:
     ) -> float:
         """``eta`` comes in lacking x v, and leaves as each row's weighted slope."""
         n, d = len(y), len(v)
-        step = max(_STRIP // max(d, 1) // 8 * 8, 8)
+        step, rest = max(_STRIP // max(d, 1) // 8 * 8, 8), np.uint64(d - d % LANES)
         losses, spare, total = np.empty(step), np.empty(step), 0.0
         for start in range(0, n, step):
             m = min(step, n - start)
             e, ys, rows = eta[start : start + m], y[start : start + m], x[start : start + m]
             # The next strip is fetched half during each product, so memory never sits idle.
             fours = m - m % 4 if d else 0
-            for k in range(fours // 4):
-                for cell in range(0, 2 * d, 8):
-                    prefetch(rows, (step + 2 * k) * d + cell)
-                a = b = c = f = 0.0
-                for j in range(d):
-                    a += rows[4 * k, j] * v[j]
-                    b += rows[4 * k + 1, j] * v[j]
-                    c += rows[4 * k + 2, j] * v[j]
-                    f += rows[4 * k + 3, j] * v[j]
-                e[4 * k] += a
-                e[4 * k + 1] += b
-                e[4 * k + 2] += c
-                e[4 * k + 3] += f
+            for i in range(0, fours, 4):
+                four_products(rows, v, e, i, (step + i // 2) * d)
+            for j in range(rest, np.uint64(d)):
+                for i in range(fours):
+                    e[i] += rows[i, j] * v[j]
             for i in range(fours, m if d else 0):
                 for j in range(d):
                     e[i] += rows[i, j] * v[j]
@@ -75,13 +67,13 @@ def _build(function: Any) -> Callable[..., float]:
             for i in range(m):
                 part += losses[i]
             total += part
-            for k in range(fours // 4):
-                for cell in range(0, 2 * d, 8):
-                    prefetch(rows, (step + fours // 2 + 2 * k) * d + cell)
-                a, b, c, f = e[4 * k], e[4 * k + 1], e[4 * k + 2], e[4 * k + 3]
-                for j in range(d):
-                    first = a * rows[4 * k, j] + b * rows[4 * k + 1, j]
-                    gradient[j] += first + c * rows[4 * k + 2, j] + f * rows[4 * k + 3, j]
+            for i in range(0, fours, 4):
+                four_back(rows, e, gradient, i, (step + (fours + i) // 2) * d)
+            for j in range(rest, np.uint64(d)):
+                part = 0.0
+                for i in range(fours):
+                    part += e[i] * rows[i, j]
+                gradient[j] += part
             for i in range(fours, m if d else 0):
                 for j in range(d):
                     gradient[j] += e[i] * rows[i, j]
