@@ -117,6 +117,14 @@ def test_random_arithmetic_agrees_with_formulaic_and_a_caret_is_a_power(text):
     np.testing.assert_array_equal(matrix(formula.replace("**", "^")), matrix(formula))
 
 
+@pytest.mark.parametrize("k", [[1, 2, 2], [1.0, 2.0, 2.0], pd.Categorical([1.0, 2.0, 2.0])])
+def test_whole_floats_name_their_levels_as_formulaic_does(k):
+    data = {"y": [1.0, 2.0, 4.0], "k": k}
+    expected = formulaic.model_matrix("C(k)", pd.DataFrame(data)).columns
+
+    assert learn("y ~ C(k)", open_table(data)).spec.names == tuple(expected)
+
+
 def test_operators_in_calls_have_rs_precedence():
     frame = fitted("y ~ 0 + I(x^2 + 1) + I(-x^2) + I(x^(1+1)) + I(x > 2 & z < 0) + I(2 < x < 3)")
     x, z = DATA.x, DATA.z
@@ -214,7 +222,7 @@ def test_bad_new_rows_are_marked_and_counted():
         "1 with no finite value of I(log(x) > 0)",
     ]
     lenient = encoded(spec, rows, unseen="reference")
-    assert lenient.problems == new.problems
+    assert lenient.problems[2] == new.problems[2] + ", scored as the reference"
     assert not lenient.invalid[1]
     assert list(lenient.design.toarray()[1]) == [1, 0, 0, 1]
     with pytest.raises(DataError, match="east"):

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from raphson.errors import DataError
+from raphson.formula import learn
 from raphson.tables import File, open_table
 
 NAN = np.nan
@@ -39,6 +40,8 @@ def workbook(**sheets):
     """The smallest xlsx file that holds these sheets, each a list of rows."""
 
     def cell(value):
+        if str(value).startswith("#"):
+            return f'<c t="e"><v>{value}</v></c>'
         if isinstance(value, str):
             return f'<c t="inlineStr"><is><t>{value}</t></is></c>'
         return f"<c><v>{value}</v></c>"
@@ -144,6 +147,23 @@ def test_the_sheet_is_the_one_with_the_names_or_the_one_chosen(read):
     assert read(twice, "book.xlsx", sheet=1).locate(1) == "row 4 of sheet 'old'"
     with pytest.raises(DataError, match="no sheet 'newer'"):
         read(twice, "book.xlsx", sheet="newer")
+
+
+def test_a_workbooks_error_cell_is_named_and_never_missing_or_a_level(read):
+    rows = [["y", "x", "g"], [1, 1, "a"], [2, "#DIV/0!", "b"], [4, "#N/A", "#REF!"], [3, 2, "a"]]
+    table = read(workbook(data=rows), "book.xlsx")
+
+    with pytest.raises(DataError, match="'x' has '#DIV/0!' at row 3 of sheet 'data'"):
+        learn("y ~ x", table)
+    with pytest.raises(DataError, match=r'"g" has .* #REF! in row 4 of sheet'):
+        learn("y ~ g", table)
+
+
+@pytest.mark.parametrize("cells", [["2", "10"], ["2.0", "10.0"], ["2.5", "10.0"]])
+def test_numeric_levels_are_named_as_the_file_writes_them(read, cells):
+    table = read("y,k\n1,{}\n2,{}\n".format(*cells))
+
+    assert learn("y ~ C(k)", table).spec.names[1] == f"C(k)[T.{cells[1]}]"
 
 
 def test_a_glob_stacks_files_by_name_and_locates_their_rows(tmp_path):

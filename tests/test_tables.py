@@ -57,7 +57,7 @@ def test_every_library_gives_the_same_columns(make, repeats):
         assert_array_equal(table.column(name).values, expected * repeats)
     assert table.column("g").levels == ("a", "b")
     assert_array_equal(table.column("g").codes, [1, -1, 0] * repeats)
-    assert repr(table.labels("n").levels) == "(9, 10)"
+    assert table.labels("n").levels == (9, 10)
     assert_array_equal(table.labels("n").codes, [1, 0, -1] * repeats)
     assert repr(table.labels("ok").levels) == "(False, True)"
     assert table.labels("day").levels == ("1969-12-31", "1970-01-11")

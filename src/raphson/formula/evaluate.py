@@ -76,7 +76,7 @@ class Evaluation:
         if self._saved is not None:
             return transform.apply(x, next(self._saved))
         try:
-            state = transform.learn(x)
+            state = transform.learn(x, self._rows.frequency)
         except DataError as error:
             raise self._error(str(error)) from None
         if not (np.isfinite(state).all() and transform.accepts(state)):

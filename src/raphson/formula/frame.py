@@ -27,7 +27,8 @@ class Frame:
     """The rows that a model is fitted to.
 
     ``kept`` has their indices in the table, or is None for all rows. ``missing`` counts the
-    rows left out by column, and ``factors`` has the categorical predictors.
+    rows left out by column, and ``factors`` has the categorical predictors. ``reference_chosen``
+    says that the formula put one of the response's levels first.
     """
 
     spec: Spec
@@ -38,6 +39,7 @@ class Frame:
     kept: Array | None
     missing: dict[str, int]
     factors: dict[str, Labels]
+    reference_chosen: bool
 
 
 def learn(
@@ -47,15 +49,16 @@ def learn(
     reserved: Collection[str] = (),
     also_missing: Mapping[str, Array] = {},
     absent: Array | None = None,
+    frequency: Array | None = None,
 ) -> Frame:
     """Evaluate a formula on a table's complete rows, learning levels and transforms from them.
 
     ``.`` leaves out the ``reserved`` columns. ``also_missing`` has masks of the rows that lack
     something outside the formula, such as a weight. Rows in the mask ``absent`` are left out
-    without being counted.
+    without being counted. What is learnt is as if each row were there ``frequency`` times.
     """
     model = expand(formula, table, reserved)
-    rows = Rows(table)
+    rows = Rows(table, frequency)
     categorical = set()
     for expression in (model.response, *model.variables.values(), *model.offsets):
         root = expression.root
@@ -89,7 +92,9 @@ def learn(
     )
     design = spec.layout.design(values, rows.count)
     offset = total([vector for _, vector in offsets])
-    return Frame(spec, design, response, model.response.name, offset, rows.kept, missing, factors)
+    name, root = model.response.name, model.response.root
+    chosen = root.op == "C" and root.value is not None
+    return Frame(spec, design, response, name, offset, rows.kept, missing, factors, chosen)
 
 
 def _keep_complete(
@@ -149,7 +154,9 @@ def _factor(expression: Expression, rows: Rows, response: bool = False) -> tuple
     reference = 0
     if expression.root.op != "C":
         labels = levels.merge_answers(labels) if response else labels
-        levels.refuse_accidents(expression.root.value, labels)
+        levels.refuse_cell_errors(expression.root.value, labels, rows.locate)
+        count = rows.count if rows.frequency is None else int(rows.frequency.sum())
+        levels.refuse_accidents(expression.root.value, labels, count)
     elif (wanted := expression.root.value) is not None:
         (reference,) = levels.match([wanted], labels.levels)
         if reference < 0:

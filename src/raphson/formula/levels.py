@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from raphson.tables.columns import Labels, Level
 from raphson.tables.stored import recode
 
 _ANSWERS = {"yes", "no", "true", "false"}
+_CELL_ERRORS = {"#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 _IDENTIFIER_ROWS = 30
 _IDENTIFIER_SHARE = 0.9
 _FIRST_ROWS = 50_000
@@ -44,11 +45,10 @@ def merge_answers(labels: Labels) -> Labels:
     return Labels(recode(labels.codes, [merged.index(word) for word in folded]), tuple(merged))
 
 
-def refuse_accidents(name: str, labels: Labels) -> None:
+def refuse_accidents(name: str, labels: Labels, rows: int) -> None:
     """Refuse text that is unlikely to be meant as a factor just as it stands."""
     texts = [level for level in labels.levels if isinstance(level, str)]
     written = name if name.isidentifier() else f"`{name}`"
-    rows = len(labels.codes)
     if rows >= _IDENTIFIER_ROWS and len(texts) > _IDENTIFIER_SHARE * rows:
         raise DataError(
             f'Column "{name}" has {len(texts):,} different values in {rows:,} rows '
@@ -64,6 +64,15 @@ def refuse_accidents(name: str, labels: Labels) -> None:
                 f"letter case or a full stop. Spell them alike, or write C({written}) "
                 "to keep them apart."
             )
+
+
+def refuse_cell_errors(name: str, labels: Labels, locate: Callable[[int], str]) -> None:
+    if errors := [code for code, level in enumerate(labels.levels) if level in _CELL_ERRORS]:
+        row = int(np.isin(labels.codes, errors).argmax())
+        raise DataError(
+            f'Column "{name}" has the spreadsheet error {labels.levels[labels.codes[row]]} in '
+            f"{locate(row)}. Correct or empty such cells."
+        )
 
 
 def match(levels: Sequence[Level], known: Sequence[Level]) -> list[int]:

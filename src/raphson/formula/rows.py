@@ -41,8 +41,9 @@ def reads(node: Node, as_labels: bool = False) -> Iterator[tuple[str, Kind]]:
 class Rows:
     """Some rows of a table: all of them, until ``keep`` is called."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Table, frequency: Array | None = None) -> None:
         self.table = table
+        self.frequency = frequency
         self.count = table.n_rows
         self.kept: Array | None = None
         self.columns: dict[tuple[str, Kind], Column] = {}
@@ -91,6 +92,8 @@ class Rows:
     def keep(self, kept: Array) -> None:
         """Narrow every column to these rows. No further column may be read."""
         self.kept, self.count = kept, len(kept)
+        if self.frequency is not None:
+            self.frequency = self.frequency[kept]
         for key, column in self.columns.items():
             if isinstance(column, Labels):
                 self.columns[key] = Labels(column.codes[kept], column.levels)

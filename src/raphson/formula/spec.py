@@ -151,6 +151,7 @@ class _Encoder:
                     f"{levels.show(variable.levels)}."
                 )
             cause = f'an unseen level of "{name}" ({strangers})'
+            cause += ", scored as the reference" * (self._unseen == "reference")
             self._report(new, cause, invalid=self._unseen == "nan")
             codes[new] = variable.reference
         return self._blank(variable, codes, codes < 0)

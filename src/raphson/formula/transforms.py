@@ -22,7 +22,8 @@ class Transform(Protocol):
     def suffixes(self) -> range | None:
         """The numbers in the names of its columns; None for one plain column."""
 
-    def learn(self, x: Array) -> State: ...
+    def learn(self, x: Array, counts: Array | None) -> State:
+        """The state for values that are each repeated ``counts`` times."""
 
     def accepts(self, state: State) -> bool:
         """Whether ``learn`` could have returned this state."""
@@ -35,8 +36,8 @@ class Transform(Protocol):
 class Center:
     suffixes = None
 
-    def learn(self, x: Array) -> State:
-        return (float(x.mean()),)
+    def learn(self, x: Array, counts: Array | None) -> State:
+        return (float(np.average(x, weights=counts)),)
 
     def accepts(self, state: State) -> bool:
         return len(state) == 1
@@ -49,9 +50,10 @@ class Center:
 class Scale:
     suffixes = None
 
-    def learn(self, x: Array) -> State:
+    def learn(self, x: Array, counts: Array | None) -> State:
         _require_distinct(x, 2)
-        return float(x.mean()), float(x.std(ddof=1))
+        mean, n = float(np.average(x, weights=counts)), _count(x, counts)
+        return mean, float(np.sqrt(np.average((x - mean) ** 2, weights=counts) * n / (n - 1)))
 
     def accepts(self, state: State) -> bool:
         return len(state) == 2 and state[1] > 0
@@ -80,16 +82,16 @@ class Poly:
     def suffixes(self) -> range:
         return range(self.degree) if self.raw else range(1, self.degree + 1)
 
-    def learn(self, x: Array) -> State:
+    def learn(self, x: Array, counts: Array | None) -> State:
         if self.raw:
             return ()
         _require_distinct(x, self.degree + 1)
-        state = [float(np.sqrt(len(x)))]
+        state, w = [float(np.sqrt(_count(x, counts)))], 1.0 if counts is None else counts
         before, current = np.zeros_like(x), np.full_like(x, 1 / state[0])
         for _ in range(self.degree):
-            shift = float(np.sum(x * current * current))
+            shift = float(np.sum(w * x * current * current))
             following = (x - shift) * current - state[-1] * before
-            state += [shift, float(np.sqrt(np.sum(following * following)))]
+            state += [shift, float(np.sqrt(np.sum(w * following * following)))]
             before, current = current, following / state[-1]
         return tuple(state)
 
@@ -139,11 +141,11 @@ class Spline:
     def suffixes(self) -> range:
         return range(1, self._width + 1)
 
-    def learn(self, x: Array) -> State:
+    def learn(self, x: Array, counts: Array | None) -> State:
         _require_distinct(x, 2)
         low, high = float(x.min()), float(x.max())
         shares = np.linspace(0, 1, self._width - self.degree + 2)[1:-1]
-        inner = sorted(self.knots) if self.knots else np.quantile(x, shares).tolist()
+        inner = sorted(self.knots) if self.knots else _quantiles(x, counts, shares).tolist()
         if inner and not (low < inner[0] and inner[-1] < high):
             raise DataError(
                 f"the knots, from {inner[0]:g} to {inner[-1]:g}, must lie strictly inside the "
@@ -173,6 +175,21 @@ TRANSFORMS: dict[str, type[Center | Scale | Poly | Spline]] = {
     "poly": Poly,
     "bs": Spline,
 }
+
+
+def _count(x: Array, counts: Array | None) -> float:
+    return len(x) if counts is None else float(counts.sum())
+
+
+def _quantiles(x: Array, counts: Array | None, shares: Array) -> Array:
+    """``np.quantile`` of the repeated values, without repeating them."""
+    if counts is None:
+        return np.asarray(np.quantile(x, shares))
+    order = np.argsort(x)
+    ends = np.cumsum(counts[order])
+    rank = shares * (ends[-1] - 1)
+    below, above = x[order[np.searchsorted(ends, [np.floor(rank), np.ceil(rank)], "right")]]
+    return np.asarray(below + (above - below) * (rank % 1))
 
 
 def _require_degree(degree: object) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.tables.columns import Labels, Level, Numbers
 from raphson.tables.names import tidy
-from raphson.tables.stored import FEW, Integers, Text, as_level, recode
+from raphson.tables.stored import FEW, Integers, Text, recode
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
@@ -71,7 +71,7 @@ def number_levels(column: Numbers | Integers) -> Labels:
     if column.kind == "date":
         moments = np.round(distinct * 86_400e3).astype(np.int64).astype("datetime64[ms]")
         return Labels(codes, tuple(np.datetime_as_string(moments, unit="auto").tolist()))
-    return Labels(codes, tuple(map(as_level, distinct.tolist())))
+    return Labels(codes, tuple(distinct.tolist()))
 
 
 def _factorise(values: Array) -> tuple[Array, Array]:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from raphson.errors import DataError
 from raphson.tables.header import TOP, find_header, under_header
 from raphson.tables.names import folded
 from raphson.tables.options import advice
-from raphson.tables.stored import as_level
+from raphson.tables.stored import without_point
 
 
 def read_sheet(
@@ -24,11 +24,14 @@ def read_sheet(
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         names = book.sheet_names if sheet is None else [_named(sheet, book.sheet_names)]
         sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-        grids = {page.name: page.to_python(skip_empty_area=False) for page in sheets}
+        grids = {
+            page.name: page.to_python(skip_empty_area=False, preserve_errors=True)
+            for page in sheets
+        }
     except CalamineError as error:
         raise DataError(f"The file cannot be read as a workbook: {error}") from None
     name = _choose({name: grid for name, grid in grids.items() if grid}, wanted)
-    rows = [[str(as_level(cell)) for cell in row] for row in grids[name]]
+    rows = [[_text(cell) for cell in row] for row in grids[name]]
     place = find_header(rows[:TOP], wanted)
     header, body = rows[place], rows[place + 1 :]
 
@@ -37,6 +40,10 @@ def read_sheet(
 
     columns = [pa.array([row[j] for row in body], pa.string()) for j in range(len(header))]
     return under_header(header, columns, locate), locate
+
+
+def _text(cell: Any) -> str:
+    return cell.value if isinstance(cell, CellError) else str(without_point(cell))
 
 
 def _named(sheet: str | int, names: list[str]) -> str:

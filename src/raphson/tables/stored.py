@@ -166,9 +166,11 @@ def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Stored:
     if types and only(dt.timedelta, np.timedelta64):
         return Numbers(recode(codes, [span / np.timedelta64(1, "D") for span in distinct], np.nan))
     if only(Real, Decimal, np.bool_):
-        if only(int, np.integer) and any(abs(int(whole)) > LARGEST_EXACT for whole in distinct):
+        if not (types and only(int, np.integer)):
+            return Numbers(recode(codes, distinct, np.nan))
+        if any(abs(int(whole)) > LARGEST_EXACT for whole in distinct):
             return Text([str(whole) for whole in distinct], codes)
-        return Numbers(recode(codes, distinct, np.nan))
+        return Integers(np.array([*distinct, 0], np.int64)[codes], codes < 0)
     if only(dt.date, np.datetime64):
         return Numbers(recode(codes, [_day(moment) for moment in distinct], np.nan), "date")
     if only(bytes):
@@ -197,12 +199,16 @@ def _declared(codes: Array, categories: list[Any]) -> Labels:
 
 
 def as_level(value: Any) -> Level:
-    """A value as a plain level that JSON can hold. Whole numbers are ints."""
+    """A value as a plain level that JSON can hold."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and math.isfinite(value):
-        return int(value) if value.is_integer() else value
+        return value
     return value if type(value) in (str, int, bool) else str(value)
+
+
+def without_point(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _from_polars(values: Any, name: str) -> Stored:

@@ -14,11 +14,12 @@ from raphson.tables.columns import Column, Labels, Numbers
 from raphson.tables.levels import as_booleans, number_levels, text_levels
 from raphson.tables.names import ROW_NAMES, find, refuse_duplicates
 from raphson.tables.options import File
-from raphson.tables.stored import Integers, Stored, Text, recode, store
+from raphson.tables.stored import Integers, Stored, Text, recode, store, without_point
 
 C = TypeVar("C", bound=Column)
 
 DIGIT = re.compile(r"\d")
+FRACTION = re.compile(r"[.,]\d")
 # Codes such as 007 and identifiers too long for a float are levels just as they are written.
 NOT_A_QUANTITY = re.compile(r"0\d+|\d{16,}")
 
@@ -139,7 +140,12 @@ class LazyTable:
             numbers = self._read(stored, name, required=False)
         except DataError:
             return labels  # A factor may mix "1", "2" and "3+".
-        return labels if numbers is None else number_levels(numbers)
+        if numbers is None:
+            return labels
+        labels = number_levels(numbers)
+        if any(map(FRACTION.search, spellings)):
+            return labels
+        return Labels(labels.codes, tuple(map(without_point, labels.levels)))
 
     def _read(self, text: Text, name: str, *, required: bool) -> Numbers | None:
         from raphson.tables.text import read_numbers
