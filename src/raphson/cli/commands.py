@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 import raphson as rp
 from raphson.cli import flags
+from raphson.cli.arguments import data_file, named_family
 from raphson.cli.output import as_csv, as_json, check_destination
 from raphson.cli.terminal import FAILED_FIT, fail, reporting, show
-
-if TYPE_CHECKING:
-    from raphson.tables import File
 
 DEMO_FORMULA = "vote ~ party + ideology + age + education + income"
 
@@ -79,13 +76,13 @@ def fit(
 ) -> None:
     """Fit a generalised linear model and print its summary."""
     with reporting():
-        data = _file(context.params)
+        data = data_file(context.params)
         if save is not None:
             check_destination(save, [file])
         model = rp.glm(
             formula,
             data,
-            family=_family(family, theta, power),
+            family=named_family(family, theta, power),
             link=link,
             weights=weights,
             frequency=frequency,
@@ -132,7 +129,7 @@ def predict(
     from raphson.runtime import atomic_writer
 
     with reporting():
-        data = _file(context.params)
+        data = data_file(context.params)
         destination = None if output == "-" else output
         if destination is not None:
             check_destination(destination, [model, file])
@@ -162,34 +159,3 @@ def demo() -> None:
             '    raphson fit your.csv "outcome ~ x1 + x2" --family binomial\n\n'
             "raphson fit --help lists the other families and options."
         )
-
-
-def _file(given: Mapping[str, Any]) -> File:
-    """The data file, with the reading flags that fit and predict share."""
-    from raphson.tables import File
-
-    return File(
-        given["file"],
-        sheet=given["sheet"],
-        encoding=given["encoding"],
-        separator="\t" if given["separator"] in ("tab", r"\t") else given["separator"],
-        quotes=not given["no_quotes"],
-        names=given["names"].split(",") if given["names"] else None,
-        decimal=given["decimal"],
-        date_order=given["date_order"],
-        missing=given["missing"] or None,
-        format=given["format"],
-    )
-
-
-def _family(name: str, theta: float | None, power: float | None) -> Any:
-    name = name.lower().replace("-", "_")
-    if theta is not None and name != "negative_binomial":
-        raise ValueError("--theta needs --family negative_binomial.")
-    if (power is not None) != (name == "tweedie"):
-        raise ValueError("--family tweedie and --power go together, as in --power 1.5.")
-    if theta is not None:
-        return rp.families.NegativeBinomial(theta=theta)
-    if power is not None:
-        return rp.families.Tweedie(power=power)
-    return name
