@@ -82,7 +82,7 @@ if hasattr(os, "register_at_fork"):  # a child inherits the pools but not their 
 @contextmanager
 def atomic_writer(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     """A UTF-8 text file that takes the place of ``path`` only once it is complete."""
-    target = Path(path)
+    target = Path(path).expanduser()
     if target.exists() and not target.is_file():  # a pipe or a device cannot be replaced
         with target.open("w", encoding="utf-8", newline="") as file:
             yield file

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,15 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.design import Dense, Design, Sparse
 from raphson.errors import DataError
-from raphson.tables import open_table
+from raphson.tables import File, Table, open_table
+from raphson.tables.stored import is_instance
 
 
-def is_table(data: Any) -> bool:
-    return isinstance(data, Mapping) or hasattr(data, "columns")
+def _is_table(data: Any) -> bool:
+    if sparse.issparse(data):  # one of the formats is a dict
+        return False
+    records = isinstance(data, list) and bool(data) and isinstance(data[0], Mapping)
+    return records or isinstance(data, Mapping | str | PathLike | File) or hasattr(data, "columns")
 
 
 @dataclass(frozen=True)
@@ -39,21 +44,31 @@ class MatrixSpec:
 
     @classmethod
     def learn(cls, X: Any, intercept: bool) -> tuple[MatrixSpec, Any]:
-        labels = open_table(X).names if is_table(X) else None
-        matrix = _matrix(X, labels)
+        table = open_table(X) if _is_table(X) else None
+        labels = None if table is None else table.names
+        if intercept and "Intercept" in (labels or ()):
+            raise DataError('X has a column called "Intercept": drop it, or pass intercept=False.')
+        matrix = _matrix(X) if table is None else _columns(table, table.names)
         matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
         return cls(matrix.shape[1], intercept, labels), matrix
 
     def read(self, X: Any) -> Any:
         """New rows as a matrix with the fitted columns; a vector is one row, if it can be."""
-        labels = self.labels or (open_table(X).names if is_table(X) else None)
-        matrix = _matrix(X, labels if is_table(X) else None)
+        named_row = is_instance(X, "pandas", "Series") and set(self.labels or ()) & set(X.index)
+        if _is_table(X) or named_row:
+            table = open_table(X, self.labels or ())
+            matrix = _columns(table, self.labels or table.names)
+        else:
+            matrix = _matrix(X)
         if matrix.ndim == 1:
-            matrix = matrix.reshape((-1, 1) if self.count == 1 else (1, -1))
+            one_row = self.count > 1 and matrix.shape[0] > 0
+            matrix = matrix.reshape((1, -1) if one_row else (matrix.shape[0], self.count))
         if matrix.shape[1] != self.count:
             raise DataError(
                 f"the model was fitted to {self.count} columns, but the new rows have "
-                f"{matrix.shape[1]}. Leave out any column of ones: the intercept is added for you."
+                f"{matrix.shape[1]}."
+                + " Leave out any column of ones: the intercept is added for you."
+                * (self.intercept and matrix.shape[1] == self.count + 1)
             )
         return matrix
 
@@ -72,7 +87,7 @@ class MatrixSpec:
                 continue
             first = int(np.argmax(bad))
             if sparse.issparse(some):
-                i, j = np.searchsorted(some.indptr, first, "right") - 1, some.indices[first]
+                i, j = int(np.searchsorted(some.indptr, first, "right")) - 1, some.indices[first]
             else:
                 i, j = divmod(first, self.count)
             row = start + i if rows is None else rows[start + i]
@@ -83,20 +98,25 @@ class MatrixSpec:
             )
 
 
-def _matrix(X: Any, labels: tuple[str, ...] | None) -> Any:
-    """X as floats, copied only if it is of another type."""
-    if labels is not None:
-        table = open_table(X)
-        matrix = np.empty((table.n_rows, len(labels)), order="F")
-        for j, name in enumerate(labels):
+def _columns(table: Table, names: tuple[str, ...]) -> Array:
+    matrix = np.empty((table.n_rows, len(names)), order="F")
+    for j, name in enumerate(names):
+        try:
             matrix[:, j] = table.numbers(table.resolve(name)).values
-        return matrix
+        except DataError as error:
+            raise DataError(f"{error} X is numbers only; a formula can have factors.") from None
+    return matrix
+
+
+def _matrix(X: Any) -> Any:
+    """X as floats, copied only if it is of another type."""
     try:
         matrix = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
         if matrix.dtype.kind in "cmMV":
             raise TypeError(f"its type is {matrix.dtype}")
         if matrix.dtype not in (np.float32, np.float64):
-            matrix = matrix.astype(float)
+            # A sparse astype may sum repeated entries in place, in the caller's arrays.
+            matrix = (matrix.copy() if sparse.issparse(matrix) else matrix).astype(float)
     except (TypeError, ValueError) as error:
         raise DataError(
             f"X must be a matrix of real numbers ({error}). For text columns, use a formula."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,22 @@ if TYPE_CHECKING:
     from raphson.models.summary import Summary
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+class _Names:
+    """A field that is read as a fresh list, so that changing the list cannot change the fit."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, fit: Fit | None, owner: type) -> list[str]:
+        if fit is None:
+            raise AttributeError(self._name)  # tells the dataclass that there is no default
+        return list(vars(fit)[self._name])
+
+    def __set__(self, fit: Fit, names: Iterable[str]) -> None:
+        vars(fit)[self._name] = tuple(names)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Fit:
     """The result of ``glm``. It is immutable, and neither it nor its pickle holds any rows.
 
@@ -41,8 +57,8 @@ class Fit:
     covariance: str | None
     status: str
     separation: str | None
-    aliased: list[str]
-    diverging: list[str]
+    aliased: _Names = _Names()
+    diverging: _Names = _Names()
     nobs: int
     rank: int
     deviance: float
@@ -58,7 +74,9 @@ class Fit:
     request: Request | None = field(default=None)
 
     def __post_init__(self) -> None:
-        for array in (self.estimates, self.root, self.predictor.beta):
+        fitted = self.predictor
+        hidden = (fitted.beta, fitted.direction, fitted.blind, self.convergence.x)
+        for array in (self.estimates, self.root, *hidden):
             if array is not None:
                 array.flags.writeable = False
 
@@ -92,8 +110,8 @@ class Fit:
 
         if self.family.shape and self.classes:
             columns = pd.Index(self.classes[1:], name=self.response)
-            return pd.DataFrame(values.T, self._index, columns, copy=True)
-        return pd.Series(values, self._index, name=name, copy=True)
+            return pd.DataFrame(values.T, self._index.view(), columns, copy=True)
+        return pd.Series(values, self._index.view(), name=name, copy=True)
 
     @property
     def flat_index(self) -> Any:
@@ -101,9 +119,9 @@ class Fit:
         import pandas as pd
 
         if self.family.shape and self.classes:
-            levels = [list(self.classes[1:]), list(self.terms)]
+            levels: Any = [list(self.classes[1:]), list(self.terms)]
             return pd.MultiIndex.from_product(levels, names=[self.response, "term"])
-        return self._index
+        return self._index.view()
 
     @property
     def errors(self) -> Array:
@@ -227,7 +245,8 @@ class Fit:
         """One prediction for each new row: its ``"mean"``, ``"link"`` or ``"class"``.
 
         A row with a missing value, an unseen level or an empty cell gives NaN and a warning;
-        ``unseen`` may instead be ``"error"`` or ``"reference"``.
+        ``unseen="error"`` raises instead, and ``"reference"`` scores an unseen level as the
+        reference. ``offset`` and ``exposure`` replace the columns that the fit remembers.
         """
         given = {"offset": offset, "exposure": exposure}
         with np.errstate(all="ignore"):
@@ -243,6 +262,16 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, request=None))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __copy__(self) -> Fit:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Fit:
+        return self
 
     def __repr__(self) -> str:
         return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,11 @@ from raphson.design import Design
 from raphson.errors import DataError
 from raphson.families import Family
 from raphson.formula import Spec, learn, mentioned
+from raphson.formula.rows import union
 from raphson.models.arrays import MatrixSpec
 from raphson.models.response import Locate, Response, read_response, require
 from raphson.tables import Column, Labels, Numbers, Table, as_column, open_table
+from raphson.tables.stored import is_instance
 
 _RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "weights": ("finite and not negative", lambda v: v >= 0),
@@ -77,23 +80,54 @@ def _vector(values: Any, name: str, n_rows: int) -> Column:
 
 
 def read_extra(
-    role: str, given: Any, table: Table | None, n_rows: int, allow_nan: bool = False
-) -> Array:
-    """Weights, an offset and the like, as a column's name or an array. Only a column may have gaps."""
+    role: str, given: Any, table: Table | None, n_rows: int
+) -> tuple[Array, str, Locate]:
+    """Weights, an offset or the like, from a column's name or an array, and how to cite them."""
     if isinstance(given, str):
         if table is None:
             raise DataError(f'{role}="{given}" names a column, which needs a formula and a table.')
-        values, title = table.numbers(table.resolve(given)).values, f'{role} column "{given}"'
-        locate, allow_nan = table.locate, True
-    else:
-        column = _vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
-        if not isinstance(column, Numbers):
-            raise DataError(f'{role} must be numbers, but it holds "{column.levels[0]}".')
-        values, title, locate = column.values, role, _position
-    rule, test = _RULES[role]
-    good = np.isfinite(values) & test(values)
-    require(good | np.isnan(values) if allow_nan else good, values, title, rule, locate)
-    return values
+        return table.numbers(table.resolve(given)).values, f'{role} column "{given}"', table.locate
+    column = _vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
+    if not isinstance(column, Numbers):
+        raise DataError(f'{role} must be numbers, but it holds "{column.levels[0]}".')
+    return column.values, role, _position
+
+
+def _extras(
+    given: Mapping[str, Any], table: Table | None, n_rows: int
+) -> tuple[dict[str, Array], Array | None]:
+    """Checked values by role, and a mask of any rows of weight zero. A column may have gaps."""
+    extras: dict[str, Array] = {}
+    absent = None
+    for role, (rule, test) in _RULES.items():
+        if role not in given:
+            continue
+        values, title, locate = read_extra(role, given[role], table, n_rows)
+        good = np.isfinite(values) & test(values)
+        if isinstance(given[role], str):
+            good |= np.isnan(values)
+        require(good if absent is None else good | absent, values, title, rule, locate)
+        if role in _WEIGHTS and not values.all():
+            absent = union(absent, values == 0)
+        extras[role] = values
+    if absent is not None and absent.all():
+        raise DataError("there are no rows to fit: every row has a weight of zero.")
+    return extras, absent
+
+
+def refuse_misaligned(rows: Any, others: Mapping[str, Any]) -> None:
+    """Rows are paired by position, which pandas objects in different orders would belie."""
+    indexed = [
+        (name, values.index)
+        for name, values in {"the data": rows, **others}.items()
+        if is_instance(values, "pandas", "Series", "DataFrame")
+    ]
+    for (first, order), (name, index) in pairwise(indexed):
+        if len(index) == len(order) and not index.equals(order) and index.isin(order).all():
+            raise DataError(
+                f"{name} and {first} have the same index labels in different orders. Align them "
+                "with .loc or .reindex, or pass .to_numpy() to pair the rows by position."
+            )
 
 
 def total_offset(extras: Mapping[str, Array], terms: Array | None) -> Array | None:
@@ -104,14 +138,6 @@ def total_offset(extras: Mapping[str, Array], terms: Array | None) -> Array | No
     ]
     given = [part for part in parts if part is not None]
     return sum(given[1:], given[0]) if given else None
-
-
-def _absent(extras: Mapping[str, Array]) -> Array | None:
-    zeros = [extras[role] == 0 for role in _WEIGHTS if role in extras]
-    absent = np.logical_or.reduce(zeros) if zeros else None
-    if absent is not None and absent.all():
-        raise DataError("there are no rows to fit: every row has a weight of zero.")
-    return absent if absent is not None and absent.any() else None
 
 
 def _among(kept: Array | None, locate: Locate) -> Locate:
@@ -126,13 +152,25 @@ def from_table(formula: str, data: Any, family: Family, given: Mapping[str, Any]
     named = {role: name for role, name in given.items() if isinstance(name, str)}
     table = open_table(data, (*mentioned(formula), *named.values()))
     named = {role: table.resolve(name) for role, name in named.items()}
-    extras = {role: read_extra(role, value, table, table.n_rows) for role, value in given.items()}
+    refuse_misaligned(data, given)
+    extras, absent = _extras(given, table, table.n_rows)
     gaps = {name: np.isnan(extras[role]) for role, name in named.items()}
-    absent = _absent(extras) if table.n_rows else None
-    frame = learn(formula, table, reserved=named.values(), also_missing=gaps, absent=absent)
+    frame = learn(
+        formula,
+        table,
+        reserved=named.values(),
+        also_missing=gaps,
+        absent=absent,
+        frequency=extras.get("frequency"),
+    )
     extras, locate = _kept(extras, frame.kept), _among(frame.kept, table.locate)
     response = read_response(
-        frame.response, frame.response_name, family, extras.get("trials"), locate
+        frame.response,
+        frame.response_name,
+        family,
+        extras.get("trials"),
+        locate,
+        frame.reference_chosen,
     )
     offset = total_offset(extras, frame.offset)
     return Inputs(
@@ -155,9 +193,15 @@ def from_arrays(
     n_rows = matrix.shape[0]
     if n_rows == 0:
         raise DataError("there are no rows to fit: X is empty.")
+    shape: Any = getattr(y, "shape", ())
+    if len(shape) == 2 and shape[1] != 1:
+        raise DataError(
+            f"y must have one value a row, but its shape is {shape}. X comes first and y second. "
+            "Give classes as one column of labels, and successes with trials=."
+        )
     column = _vector(y, "y", n_rows)
-    extras = {role: read_extra(role, value, None, n_rows) for role, value in given.items()}
-    absent = _absent(extras)
+    refuse_misaligned(X, {"y": y, **given})
+    extras, absent = _extras(given, None, n_rows)
     kept = None if absent is None else np.flatnonzero(~absent)
     if kept is not None:
         matrix, extras = matrix[kept], _kept(extras, kept)

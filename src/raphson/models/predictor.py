@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,11 @@ from raphson.errors import DataError, PredictionWarning, warn
 from raphson.families import Family
 from raphson.formula import Spec
 from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import read_extra, total_offset
-from raphson.tables import Level, open_table
+from raphson.models.inputs import read_extra, refuse_misaligned, total_offset
+from raphson.models.response import require
+from raphson.tables import Level, Table, open_table
+
+_HIDDEN = "an empty cell, or a combination of aliased terms that the fitted rows never had"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,14 @@ class Scored:
     design: Design
     eta: Array
     invalid: Array
+    problems: tuple[str, ...] = ()
+
+    def report(self) -> None:
+        """Give the one warning that covers every problem."""
+        if self.problems:
+            lost = f"{self.invalid.sum():,} of {len(self.invalid):,} predictions are NaN"
+            opening = lost if self.invalid.any() else "some predictions need care"
+            warn(PredictionWarning, f"{opening}. Rows: {'; '.join(self.problems)}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +62,13 @@ class Predictor:
             raise ValueError(f'kind must be "mean", "link" or "class", not {kind!r}')
         if kind == "class" and self.classes is None:
             raise ValueError('kind="class" needs a model of a binary or multinomial response')
-        scored = self.score(new, unseen, given)
+        scored = self._score(new, unseen, given)
         if kind == "link":
+            scored.report()
             eta = scored.eta[1:] - scored.eta[0] if self.family.shape else scored.eta
             return np.where(scored.invalid, np.nan, self._link_limit(scored, eta)).T
         mean = np.where(scored.invalid, np.nan, self.mean(scored))
+        self._beyond_range(scored, mean).report()
         if kind == "mean":
             return mean.T
         assert self.classes is not None
@@ -67,6 +80,11 @@ class Predictor:
         return np.asarray(chosen)
 
     def score(self, new: Any, unseen: str, given: Mapping[str, Any]) -> Scored:
+        scored = self._score(new, unseen, given)
+        scored.report()
+        return scored
+
+    def _score(self, new: Any, unseen: str, given: Mapping[str, Any]) -> Scored:
         if unseen not in ("nan", "error", "reference"):
             raise ValueError(f'unseen must be "nan", "error" or "reference", not {unseen!r}')
         design, offset, invalid, problems = self._encode(new, unseen, given)
@@ -75,34 +93,51 @@ class Predictor:
         if gaps.any():
             problems.append(f"{gaps.sum():,} with a missing value")
             invalid = invalid | gaps
-        if (
-            self.blind is not None
-            and (hidden := ~invalid & (self._moves(design, self.blind) != 0)).any()
-        ):
-            what = "an empty cell, or a combination of aliased terms that the fitted rows never had"
-            if unseen == "error":
-                raise DataError(
-                    f"row {np.argmax(hidden)} (counting from 0) has no estimate: it is in {what}."
-                )
-            problems.append(f"{hidden.sum():,} in {what}")
-            invalid = invalid | hidden if unseen == "nan" else invalid
-        if problems:
-            lost = f"{invalid.sum():,} of {len(invalid):,} predictions are NaN"
-            taken = "; unseen levels and cells were given the reference" * (unseen == "reference")
-            warn(PredictionWarning, f"{lost}{taken}. Rows: {'; '.join(problems)}.")
-        return Scored(design, eta, invalid)
+        if self.blind is not None:
+            hidden = ~invalid & (self._moves(design, self.blind) != 0)
+            if hidden.any():
+                taken = ", scored with the aliased coefficients at zero" * (unseen == "reference")
+                problems.append(f"{hidden.sum():,} in {_HIDDEN}{taken}")
+                invalid = invalid if taken else invalid | hidden
+        if unseen == "error" and invalid.any():
+            raise DataError(
+                f"row {np.argmax(invalid)} (counting from 0) cannot be predicted. "
+                f"Rows: {'; '.join(problems)}."
+            )
+        return Scored(design, eta, invalid, tuple(problems))
+
+    def _beyond_range(self, scored: Scored, mean: Array) -> Scored:
+        """Count extrapolations past the link's domain. They keep the values that R gives."""
+        low, high = self.family.domain
+        if self.family.shape or (low, high) == (-np.inf, np.inf):
+            return scored
+        slack = self._slack(scored.design, self.beta) * 100  # an optimum may lie on the edge
+        beyond = ~scored.invalid & ((scored.eta < low - slack) | (scored.eta > high + slack))
+        if not beyond.any():
+            return scored
+        family = self.family
+        said = f"{beyond.sum():,} where the {family.link} link gives no valid {family.name} mean"
+        return replace(scored, invalid=np.isnan(mean), problems=(*scored.problems, said))
+
+    def _extra(self, role: str, source: Any, table: Table | None, n_rows: int) -> Array:
+        if source is None:
+            raise DataError(
+                f"the model was fitted with an array as its {role}, "
+                f"so pass {role}= for the new rows."
+            )
+        values, title, locate = read_extra(role, source, table, n_rows)
+        require(~np.isinf(values), values, title, "finite", locate)
+        if role == "exposure":
+            require(~(values < 0), values, title, "zero or more", locate)
+        return values
 
     def _encode(
         self, new: Any, unseen: Any, given: Mapping[str, Any]
     ) -> tuple[Design, Array | None, Array, list[str]]:
         if given and self.family.shape:
             raise ValueError("a multinomial model takes no offset")
-        sources = dict(given) if given.keys() >= self.offsets.keys() else {**self.offsets, **given}
-        for role, source in sources.items():
-            if source is None:
-                raise DataError(
-                    f"the model was fitted with an array as its {role}, so pass {role}= for the new rows."
-                )
+        refuse_misaligned(new, given)
+        sources = {**self.offsets, **given}
         table, terms, invalid, problems = None, None, None, []
         if isinstance(self.spec, MatrixSpec):
             matrix = self.spec.read(new)
@@ -115,9 +150,7 @@ class Predictor:
             design, terms, invalid = encoded.design, encoded.offset, encoded.invalid
             problems = list(encoded.problems)
         n = design.n_rows
-        extras = {
-            role: read_extra(role, source, table, n, True) for role, source in sources.items()
-        }
+        extras = {role: self._extra(role, source, table, n) for role, source in sources.items()}
         invalid = np.zeros(n, bool) if invalid is None else invalid
         return design, total_offset(extras, terms), invalid, problems
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.design import Block, Dense, Sparse
+from raphson.design import Block, Dense, Design, Sparse
 from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
@@ -55,6 +55,10 @@ class Request:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
+        for name in ("intercept", "standardize", "firth"):
+            if not isinstance(value := getattr(self, name), Integral | np.bool_):
+                raise ValueError(f"{name} must be True or False, not {value!r}")
+            object.__setattr__(self, name, bool(value))
         if self.covariance not in COVARIANCES:
             choices = ", ".join(map(repr, COVARIANCES))
             raise ValueError(f"covariance must be one of {choices}, not {self.covariance!r}")
@@ -73,7 +77,14 @@ class Request:
                 raise ValueError("firth=True and l2 are two penalties: choose one")
 
     def read(self) -> Inputs:
+        if isinstance(self.data, str) and not isinstance(self.model, str):
+            raise DataError(
+                'the formula comes first and the data second, as in glm("y ~ x", data). '
+                "After a matrix comes the response itself, as in glm(X, y)."
+            )
         if isinstance(self.model, str):
+            if "~" not in self.model and isinstance(self.data, str) and "~" in self.data[1:]:
+                raise DataError('the formula comes first, as in glm("y ~ x", "data.csv").')
             inputs = from_table(self.model, self.data, self.family, self.extras)
         else:
             inputs = from_arrays(self.model, self.data, self.family, self.extras, self.intercept)
@@ -82,7 +93,9 @@ class Request:
         return inputs
 
     def likelihood(self, inputs: Inputs) -> Likelihood:
-        block, basis = Block.from_design(inputs.design)
+        block, basis = Block.from_design(
+            _summed(inputs.design) if self.standardize else inputs.design
+        )
         rows = Rows(block, inputs.response.y, inputs.weights, inputs.offset)
         source = Source(
             rows, self.threads or available_threads(), math.prod(inputs.response.family.shape)
@@ -135,6 +148,17 @@ class Request:
                 f"first; its shape is {start.shape}"
             )
         return np.where(np.isfinite(start), start, 0).T
+
+
+def _summed(design: Design) -> Design:
+    """The design with each sparse cell stored once, as a sum of squares needs it."""
+    parts = list(design.parts)
+    for place, part in enumerate(parts):
+        if isinstance(part, Sparse):
+            matrix = part.values.copy()
+            matrix.sum_duplicates()
+            parts[place] = Sparse(matrix)
+    return replace(design, parts=tuple(parts))
 
 
 def _variances(source: Source, centre: Array, intercept: bool) -> Array:

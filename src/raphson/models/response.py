@@ -10,6 +10,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Binomial, Family, Multinomial
+from raphson.formula.levels import drop_unused, merge_answers
 from raphson.tables import Column, Labels, Level, Numbers
 
 MOST_CLASSES = 1000
@@ -39,47 +40,55 @@ def require(good: Array, values: Array, name: str, rule: str, locate: Locate) ->
 
 
 def read_response(
-    column: Column, name: str, family: Family, trials: Array | None, locate: Locate
+    column: Column,
+    name: str,
+    family: Family,
+    trials: Array | None,
+    locate: Locate,
+    reference_chosen: bool = False,
 ) -> Response:
     title = f'the response "{name}"'
+    binary = isinstance(family, Binomial) and trials is None
     if isinstance(column, Labels):
         if (column.codes < 0).any():
             raise DataError(f"{title} is missing in {locate(int(np.argmin(column.codes)))}.")
+    elif binary and ((column.values == 0) | (column.values == 1)).all():
+        classes = (False, True) if column.kind == "boolean" else (0, 1)
+        return Response(name, column.values, family, classes)
     else:
         require(np.isfinite(column.values), column.values, title, "a finite number", locate)
     if isinstance(family, Multinomial):
         labels = _as_classes(column, title, locate)
         family = replace(family, classes=len(labels.levels))
         return Response(name, labels.codes.astype(np.intp), family, labels.levels)
-    if isinstance(column, Labels):
-        if isinstance(family, Binomial) and trials is None:
-            return _binary(_used(column), name, family)
-        raise DataError(
-            f'{title} holds labels such as "{column.levels[column.codes[0]]}", and the '
-            f'{family.name} family needs numbers. For classes, use family="binomial" or "multinomial".'
-        )
-    y = column.values
+    if isinstance(column, Labels) and binary:
+        return _binary(drop_unused(column), name, family, reference_chosen)
+    y = column.values if isinstance(column, Numbers) else _as_numbers(column, title, family)
     if trials is not None:
         require((y >= 0) & (y <= trials), y, title, "between 0 and the row's trials", locate)
         return Response(name, y / trials, family)
-    require(family.allows(y), y, title, f"{family.support} for the {family.name} family", locate)
-    if not isinstance(family, Binomial):
-        return Response(name, y, family)
-    return Response(name, y, family, (False, True) if column.kind == "boolean" else (0, 1))
+    allowed, rule = family.allows(y), f"{family.support} for the {family.name} family"
+    if binary and not allowed.all() and len(np.unique(y)) == 2:
+        rule = f"0 or 1 (for two other codes, recode them or write C({name}, ref=...))"
+    require(allowed, y, title, rule, locate)
+    return Response(name, y, family)
 
 
-def _used(column: Labels) -> Labels:
-    used = np.bincount(column.codes, minlength=len(column.levels)) > 0
-    if used.all():
-        return column
-    levels = tuple(level for level, seen in zip(column.levels, used, strict=True) if seen)
-    return Labels((np.cumsum(used) - 1)[column.codes], levels)
+def _as_numbers(column: Labels, title: str, family: Family) -> Array:
+    """The values of a categorical column whose categories are numbers."""
+    if any(isinstance(level, str) for level in column.levels):
+        raise DataError(
+            f'{title} holds labels such as "{column.levels[column.codes[0]]}", but this '
+            f"{family.name} model needs numbers. For classes, use "
+            'family="binomial" (without trials) or "multinomial".'
+        )
+    return np.asarray(np.array(column.levels, float)[column.codes])
 
 
-def _binary(column: Labels, name: str, family: Family) -> Response:
-    words = [str(level).casefold() for level in column.levels]
+def _binary(column: Labels, name: str, family: Family, reference_chosen: bool) -> Response:
+    words = [str(level).casefold().removesuffix(".0") for level in column.levels]
     for yes, no in _OPPOSITES.items():
-        if set(words) <= {yes, no}:
+        if set(words) <= {yes, no} and not reference_chosen:
             spelled: dict[str, Level] = dict(zip(words, column.levels, strict=True))
             classes = spelled.get(no, no), spelled.get(yes, yes)
             return Response(name, (np.array(words) == yes)[column.codes] * 1.0, family, classes)
@@ -89,7 +98,7 @@ def _binary(column: Labels, name: str, family: Family) -> Response:
         raise DataError(
             f'a binomial response needs two levels, but "{name}" has {len(words)}: {shown}.{advice}'
         )
-    event = 0 if words[0] in _OPPOSITES or words[1] in _OPPOSITES.values() else 1
+    event = 0 if words[0] in _OPPOSITES and not reference_chosen else 1
     classes = column.levels[1 - event], column.levels[event]
     return Response(name, (column.codes == event) * 1.0, family, classes)
 
@@ -105,7 +114,7 @@ def _as_classes(column: Column, title: str, locate: Locate) -> Labels:
         else:
             levels, codes = np.unique(whole, return_inverse=True)
             column = Labels(codes, tuple(levels.tolist()))
-    column = _used(column)
+    column = merge_answers(drop_unused(column))
     if not 2 <= len(column.levels) <= MOST_CLASSES:
         raise DataError(
             f"a multinomial response needs from 2 to {MOST_CLASSES:,} classes, "

@@ -25,30 +25,30 @@ from raphson.runtime import atomic_writer
 FORMAT, VERSION = "raphson-model", 1
 LARGEST_FILE = 2**30  # bytes; the covariance of 6,000 coefficients takes less than half
 
-_PLAIN = (
-    "response",
-    "covariance",
-    "status",
-    "separation",
-    "aliased",
-    "diverging",
-    "nobs",
-    "rank",
-    "recipe",
-)
-_FLOATS = (
-    "deviance",
-    "null_deviance",
-    "loglik",
-    "dispersion",
-    "theta",
-    "se_theta",
-    "penalized_loglik",
-)
+# Each field's form: a type, a tuple of choices, a list of one form, or a dict of forms.
+_TEXT, _LEVEL = (str, None), (str, int, float, bool)
+_PLAIN = {
+    "response": str,
+    "covariance": _TEXT,
+    "status": ("converged", "separated", "boundary", "not_converged"),
+    "separation": _TEXT,
+    "aliased": [str],
+    "diverging": [str],
+    "nobs": int,
+    "rank": int,
+    "recipe": {"extras": dict, "l2": float, "standardize": bool, "firth": bool},
+}
+_RUN = {"status": str, "message": str, "nit": int, "nfev": int, "gap_kind": ("bound", "estimate")}
+_MATRIX = {"count": int, "intercept": bool, "labels": ([str], None)}
+_ROLES = {"weights", "frequency", "trials", "offset", "exposure"}
+_OPTIONAL = ("theta", "se_theta", "penalized_loglik")
+_FLOATS = ("deviance", "null_deviance", "loglik", "dispersion", *_OPTIONAL)
 
 
 def _spelled(value: Any) -> Any:
     """JSON has no infinity or NaN, so they are written as the strings that ``float`` reads."""
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, np.ndarray):
         if np.isfinite(value).all():
             return value.tolist()
@@ -66,7 +66,10 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     predictor, spec, result = fit.predictor, fit.predictor.spec, fit.convergence
     model = {
         "kind": "glm",
-        "family": {"name": fit.family.name, **asdict(fit.family)},
+        "family": {
+            "name": fit.family.name,
+            **{k: _spelled(v) for k, v in asdict(fit.family).items()},
+        },
         **({"formula": spec.to_json()} if isinstance(spec, Spec) else {"matrix": asdict(spec)}),
         "classes": predictor.classes,
         **{name: getattr(fit, name) for name in (*_PLAIN, "notes")},
@@ -76,9 +79,8 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
             for name in ("beta", "direction", "blind", "precision")
         },
         "convergence": {
-            name: _spelled(value[-50:] if name == "iterations" else value)
-            for name, value in vars(result).items()
-            if name != "x"
+            **{name: _spelled(getattr(result, name)) for name in (*_RUN, "fun", "gap")},
+            "iterations": _spelled(result.iterations[-50:]),
         },
     }
     document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model), "model": model}
@@ -88,7 +90,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Fit:
     """Read a model that ``Fit.save`` wrote. Anything else raises DataError."""
-    file = Path(path)
+    file = Path(path).expanduser()
     try:
         if file.stat().st_size > LARGEST_FILE:
             raise DataError(
@@ -128,65 +130,94 @@ def load(path: str | os.PathLike[str]) -> Fit:
         ) from None
 
 
-def _array(saved: Any, shape: tuple[int, ...]) -> Array:
-    array = np.array(saved, float)
-    if array.shape[: len(shape)] != shape:
-        raise ValueError("its arrays do not match its terms")
+def _has_form(value: Any, form: Any) -> bool:
+    if isinstance(form, tuple):
+        return any(_has_form(value, choice) for choice in form)
+    if isinstance(form, list):
+        return type(value) is list and all(_has_form(item, form[0]) for item in value)
+    if isinstance(form, dict):
+        same_keys = type(value) is dict and value.keys() == form.keys()
+        return same_keys and all(_has_form(value[key], form[key]) for key in form)
+    return type(value) is form if isinstance(form, type) else bool(value == form)
+
+
+def _check(condition: object, name: str) -> None:
+    if not condition:
+        raise ValueError(f'its "{name}" is impossible')
+
+
+def _fields(saved: Any, forms: dict[str, Any]) -> dict[str, Any]:
+    for name, form in forms.items():
+        _check(_has_form(saved[name], form), name)
+    return {name: saved[name] for name in forms}
+
+
+def _array(saved: Any, name: str, shape: tuple[int, ...]) -> Array:
+    array = np.array(saved[name], float)
+    _check(array.shape == shape, name)
     return array
 
 
-def _fit(saved: dict[str, Any]) -> Fit:
-    settings = dict(saved["family"])
-    family = families.BY_NAME[settings.pop("name")](**settings)
-    spec: Spec | MatrixSpec
+def _spec(saved: dict[str, Any]) -> tuple[Spec | MatrixSpec, int]:
+    """The spec and its number of columns, which a file must not get to allocate unchecked."""
     if "formula" in saved:
         spec = Spec.from_json(saved["formula"])
-        width = len(spec.names)
-    else:
-        matrix = saved["matrix"]
-        labels = matrix["labels"] and tuple(matrix["labels"])
-        spec = MatrixSpec(int(matrix["count"]), bool(matrix["intercept"]), labels)
-        width = spec.count + spec.intercept
+        return spec, len(spec.names)
+    count, intercept, labels = _fields(saved["matrix"], _MATRIX).values()
+    _check(count >= 0 and (labels is None or len(labels) == count), "matrix")
+    return MatrixSpec(count, intercept, labels and tuple(labels)), count + intercept
+
+
+def _predictor(saved: dict[str, Any]) -> Predictor:
+    settings = dict(saved["family"])
+    family = families.BY_NAME[settings.pop("name")](**settings)
+    spec, width = _spec(saved)
     shape = (*family.shape, width)
-
-    def optional(name: str, shape: tuple[int, ...]) -> Array | None:
-        return None if saved[name] is None else _array(saved[name], shape)
-
-    beta, extras = _array(saved["beta"], shape), saved["recipe"]["extras"]
-    predictor = Predictor(
-        spec,
-        family,
-        saved["classes"] and tuple(saved["classes"]),
-        beta,
-        {role: extras[role] for role in ("offset", "exposure") if role in extras},
-        optional("direction", shape),
-        optional("blind", (width,)),
-        float(saved["precision"]),
+    _check(_has_form(saved["classes"], [_LEVEL] if family.shape else ([_LEVEL], None)), "classes")
+    labels = None if saved["classes"] is None else tuple(saved["classes"])
+    _check(all(type(size) is int and size > 0 for size in family.shape), "family")
+    _check(labels is None or len(labels) == math.prod(family.shape) + 1, "classes")
+    extras = saved["recipe"]["extras"]
+    _check(extras.keys() <= _ROLES and _has_form(list(extras.values()), [_TEXT]), "recipe")
+    offsets = {role: extras[role] for role in ("offset", "exposure") if role in extras}
+    _check(not (offsets and family.shape), "recipe")
+    beta = _array(saved, "beta", shape)
+    direction = None if saved["direction"] is None else _array(saved, "direction", shape)
+    blind = None if saved["blind"] is None else _array(saved, "blind", (width,))
+    return Predictor(
+        spec, family, labels, beta, offsets, direction, blind, float(saved["precision"])
     )
-    run = saved["convergence"]
+
+
+def _result(run: dict[str, Any], beta: Array) -> Result:
+    kinds = (int, float, float, float, float, int, float, str)
     rows = tuple(
-        Iteration(
-            int(nit),
-            float(fun),
-            float(gap),
-            float(size),
-            float(step),
-            int(nfev),
-            float(seconds),
-            method,
-        )
-        for nit, fun, gap, size, step, nfev, seconds, method in run["iterations"]
+        Iteration._make(kind(cell) for kind, cell in zip(kinds, row, strict=True))
+        for row in run["iterations"]
     )
-    result = Result(
-        beta.T, **run | {"fun": float(run["fun"]), "gap": float(run["gap"]), "iterations": rows}
-    )
-    fields: dict[str, Any] = {name: saved[name] for name in _PLAIN}
-    fields |= {name: None if saved[name] is None else float(saved[name]) for name in _FLOATS}
+    fun, gap = float(run["fun"]), float(run["gap"])
+    return Result(x=beta.T, fun=fun, gap=gap, iterations=rows, **_fields(run, _RUN))
+
+
+def _fit(saved: dict[str, Any]) -> Fit:
+    if saved["kind"] != "glm":
+        raise ValueError(f"it holds a model of the unknown kind {saved['kind']!r}")
+    fields = _fields(saved, _PLAIN)
+    for name in _FLOATS:
+        fields[name] = None if name in _OPTIONAL and saved[name] is None else float(saved[name])
+    predictor = _predictor(saved)
+    beta = predictor.beta
+    _check(0 < fields["nobs"] < 1e300, "nobs")
+    _check(0 <= fields["rank"] <= beta.size, "rank")
+    _check(not fields["dispersion"] < 0, "dispersion")
+    root = saved["root"]
+    if root is not None:
+        root = _array(saved, "root", (beta.size, len(root[0]))) if beta.size else np.empty((0, 0))
     return Fit(
         predictor=predictor,
-        estimates=_array(saved["estimates"], shape),
-        root=optional("root", (math.prod(shape),)),
-        notes=tuple(saved["notes"]),
-        convergence=result,
+        estimates=_array(saved, "estimates", beta.shape),
+        root=root,
+        notes=tuple(_fields(saved, {"notes": [str]})["notes"]),
+        convergence=_result(saved["convergence"], beta),
         **fields,
     )

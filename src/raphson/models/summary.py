@@ -8,6 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import special
 
 if TYPE_CHECKING:
     from raphson.models.fit import Fit
@@ -40,7 +41,7 @@ def printable(text: object) -> str:
 def _number(value: float, digits: int = 4) -> str:
     if not math.isfinite(value):
         return "" if math.isnan(value) else f"{value:+}"
-    if value == 0 or not 1e-4 <= abs(value) < 1e9:
+    if value == 0 or not 1e-4 <= abs(value) < 1e7:
         return f"{value:.{digits - 1}e}" if value else "0"
     return f"{value:.{max(digits - 1 - math.floor(math.log10(abs(value))), 0)}f}"
 
@@ -65,7 +66,7 @@ def _heading(fit: Fit) -> list[str]:
         title += ", Firth's estimate"
     if recipe["l2"]:
         title += f", l2 = {recipe['l2']:g}" + " on standardised columns" * recipe["standardize"]
-    facts = [f"{fit.nobs:,} observations"]
+    facts = [f"{fit.nobs:,} observation{'s' * (fit.nobs != 1)}"]
     if fit.classes:
         role, level = ("reference", fit.classes[0]) if family.shape else ("event", fit.classes[1])
         facts.append(f"{role}: {fit.response} = {level}")
@@ -109,24 +110,40 @@ def _cells(fit: Fit) -> tuple[list[list[str]], list[str]]:
         rows.append(
             [indent + term, shown, _number(se), score, _p(p), _number(lower), _number(upper)]
         )
-    return [row if fit.covariance else row[:2] for row in rows], notes
+    return [row if fit.covariance else row[:2] for row in rows] * (len(rows) > 1), notes
+
+
+def _least_squares(fit: Fit, null_df: int) -> list[str]:
+    line = f"Residual standard error {_number(math.sqrt(fit.dispersion)) or 'not defined'}"
+    if not fit.null_deviance > 0:
+        return [line]
+    line += f"; R-squared {1 - fit.deviance / fit.null_deviance:.4f}"
+    df = null_df - fit.df_resid
+    if fit.recipe["l2"] or df == 0 or not fit.dispersion > 0:
+        return [line]
+    ratio = max(fit.null_deviance - fit.deviance, 0) / df / fit.dispersion
+    p = _p(special.fdtrc(df, fit.df_resid, ratio))
+    return [
+        f"{line}, adjusted {1 - fit.dispersion * null_df / fit.null_deviance:.4f}",
+        f"F {_total(ratio)} on {df:,} and {fit.df_resid:,} df; p-value {p}",
+    ]
 
 
 def _figures(fit: Fit) -> list[str]:
     null_df = (fit.nobs - fit.predictor.spec.intercept) * math.prod(fit.family.shape)
-    lines = [
-        f"Deviance {_total(fit.deviance)} on {fit.df_resid:,} df; "
-        f"null deviance {_total(fit.null_deviance)} on {null_df:,} df"
-    ]
+    deviance, null = _total(fit.deviance), _total(fit.null_deviance)
+    # A penalised coefficient is less than one degree of freedom, so counting them would mislead.
+    if fit.recipe["l2"]:
+        lines, criteria = [f"Deviance {deviance} without the penalty; null deviance {null}"], ""
+    else:
+        lines = [
+            f"Deviance {deviance} on {fit.df_resid:,} df; null deviance {null} on {null_df:,} df"
+        ]
+        criteria = f"; AIC {_total(fit.aic)}; BIC {_total(fit.bic)}"
     if not math.isnan(fit.loglik):
-        lines.append(
-            f"Log-likelihood {_total(fit.loglik)}; AIC {_total(fit.aic)}; BIC {_total(fit.bic)}"
-        )
-    if (fit.family.name, fit.family.link) == ("gaussian", "identity") and fit.null_deviance > 0:
-        spread = _number(math.sqrt(fit.dispersion)) or "not defined"
-        lines.append(
-            f"Residual standard error {spread}; R-squared {1 - fit.deviance / fit.null_deviance:.4f}"
-        )
+        lines.append(f"Log-likelihood {_total(fit.loglik)}{criteria}")
+    if (fit.family.name, fit.family.link) == ("gaussian", "identity"):
+        lines += _least_squares(fit, null_df)
     elif fit.family.has_dispersion:
         lines.append(f"Dispersion {_number(fit.dispersion) or 'not defined'} (Pearson)")
     if fit.theta is not None and math.isfinite(fit.theta):
@@ -160,11 +177,12 @@ def summarise(fit: Fit) -> Summary:
         first = f'<th style="text-align:left;white-space:pre">{escape(row[0])}</th>'
         return f"<tr>{first}{''.join(f'<{tag}>{escape(c)}</{tag}>' for c in row[1:])}</tr>"
 
+    head = "".join(line(row, "th") for row in rows[:1])
     body = "".join(line(row, "td") for row in rows[1:])
     summary.html = (
         f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(heading[0])}</h4>'
         f"{paragraph(heading[1:])}{paragraph(notes)}"
-        f"<table><thead>{line(rows[0], 'th')}</thead><tbody>{body}</tbody></table>"
+        f"<table><thead>{head}</thead><tbody>{body}</tbody></table>"
         f"{paragraph(omitted + figures)}</div>"
     )
     return summary
