@@ -10,11 +10,16 @@ from scipy.linalg import lapack, solve_triangular
 from raphson.arrays import Array
 
 _PANEL = 64
+_HARMLESS = 1e3  # the squared length of a blend whose cancellation costs too little to count
 
 
 @dataclass(frozen=True, eq=False)
 class Cholesky:
-    """H = L L'. ``pivot`` is the least share of a column that earlier ones leave unexplained."""
+    """H = L L'. ``pivot`` is the least share of a column that earlier ones leave unexplained.
+
+    A share is marked down if it is the residue of a long blend of columns: several modest
+    pivots in a chain lose as many digits as one tiny one.
+    """
 
     lower: Array
     pivot: float
@@ -29,6 +34,11 @@ class Cholesky:
         return np.asarray(lapack.dtrtri(self.lower, lower=True)[0].T)
 
 
+def _probes(size: int) -> Array:
+    """Fixed vectors whose products with v have squares that sum to roughly v'v."""
+    return np.asarray(np.cos(np.arange(1.0, size + 1)[:, None] ** 2 * [1, 2, 3, 5]) * 0.5**0.5)
+
+
 def cholesky(matrix: Array) -> Cholesky | None:
     """The factorisation, or None if the matrix is not numerically positive definite."""
     if not matrix.size:
@@ -37,7 +47,11 @@ def cholesky(matrix: Array) -> Cholesky | None:
     if failed:
         return None
     pivot = float((lower.diagonal() ** 2 / matrix.diagonal()).min())
-    return Cholesky(lower, pivot) if pivot > 1e-15 else None
+    if not pivot > 1e-15:
+        return None
+    probes = _probes(len(matrix)) * np.sqrt(matrix.diagonal())[:, None]
+    growth = float((lapack.dtrtrs(lower, probes, lower=True)[0] ** 2).sum(axis=1).max())
+    return Cholesky(lower, min(pivot, _HARMLESS / growth))
 
 
 def dependencies(gram: Array, threshold: float) -> tuple[Array, Array]:
@@ -49,13 +63,15 @@ def dependencies(gram: Array, threshold: float) -> tuple[Array, Array]:
     size = len(gram)
     unit = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
     lower = gram / unit / unit[:, None]
-    independent = np.ones(size, bool)
+    independent, probes = np.ones(size, bool), _probes(size)
     for start in range(0, size, _PANEL):
         stop = min(start + _PANEL, size)
         lower[start:, start:stop] -= lower[start:, :start] @ lower[start:stop, :start].T
         for j in range(start, stop):
             column = lower[j:, j] - lower[j:, start:j] @ lower[j, start:j]
-            independent[j] = column[0] > threshold
+            blend = probes[j] - lower[j, :j] @ probes[:j]
+            independent[j] = column[0] > threshold * max(1, blend @ blend / _HARMLESS)
+            probes[j] = blend / np.sqrt(column[0]) if independent[j] else 0
             lower[:j, j] = 0
             lower[j:, j] = column / np.sqrt(column[0]) if independent[j] else 0
     dependent = np.flatnonzero(~independent)

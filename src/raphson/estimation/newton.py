@@ -10,18 +10,19 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation.state import Estimate, Settings
+from raphson.families.base import Information
 from raphson.inference import existence
 from raphson.inference.rank import SUSPECT, recondition
 from raphson.linalg import cholesky
-from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
 from raphson.optimize.result import Iteration, Log
 from raphson.optimize.solvers import LBFGS, Newton, NewtonCG, Solver
-from raphson.sources import Rows
 
 _ROUNDS = 40
+
+Test = Callable[[Point, Step], bool]
 
 
 def _crawling(rows: list[Iteration]) -> bool:
@@ -30,22 +31,12 @@ def _crawling(rows: list[Iteration]) -> bool:
     return len(rows) > 4 and all(new > 0.2 * old for old, new in pairwise(gaps))
 
 
-def _drift(model: Likelihood, z: Array, step: Array) -> float:
-    """Roughly the largest relative change in a row's information that a step makes."""
-    relative = model.family.function.exponent is not None
+def _close_enough(state: Estimate, settings: Settings) -> Test:
+    """The test for Newton's last step.
 
-    def work(rows: Rows) -> float:
-        change = rows.block.times(step.reshape(model.shape))
-        return float(np.abs(change / model.eta(rows, z) if relative else change).max())
-
-    return max(model.source.each(work))
-
-
-def close_enough(
-    state: Estimate, settings: Settings, sample: Likelihood | None = None
-) -> Callable[[Point, Step], bool]:
-    """The test for Newton's last step. Where passes are dear, it is enough that the step
-    leaves the Hessian as it is: the errors are then right, and the step all but exact."""
+    Where passes are dear, it is enough that the step leaves the Hessian as it is: the errors
+    are then right, and the step all but exact.
+    """
     tolerance = settings.tolerance(state.model)
 
     def test(point: Point, step: Step) -> bool:
@@ -53,7 +44,7 @@ def close_enough(
             return True
         if settings.tol or tolerance < 1e-9 or not within(1e-2)(point, step):
             return False
-        return _drift(sample or state.model, state.embed(point.x), state.embed(step.vector)) < 1e-3
+        return state.model.drift(state.embed(point.x), state.embed(step.vector)) < 1e-3
 
     return test
 
@@ -63,9 +54,9 @@ def _wide_goal(point: Point) -> float:
     return min(1e-2, 1e-7 * point.value)
 
 
-def _test(state: Estimate, settings: Settings, solver: Solver) -> Callable[[Point, Step], bool]:
+def _test(state: Estimate, settings: Settings, solver: Solver) -> Test:
     if isinstance(solver, Newton) or settings.tol:
-        return close_enough(state, settings)
+        return _close_enough(state, settings)
     if state.model.ridge is None:
         return within(1e-9)
     return lambda point, step: 0 <= step.decrement <= _wide_goal(point)
@@ -76,17 +67,20 @@ def least_pivot(step: Step, solver: Solver) -> float:
     return 1.0 if isinstance(solver, NewtonCG) else step.factor.pivot if step.factor else 0.0
 
 
+def _information(step: Step) -> Information:
+    return "expected" if step.need == "expected" else "observed"
+
+
 def holds(state: Estimate, step: Step) -> bool:
     """Whether a Newton step from the estimate proves that the optimum exists."""
-    if not existence.can_separate(state.model):
+    model, vector = state.model, state.embed(step.vector)
+    if not existence.can_separate(model):
         return True
-    information = "expected" if step.need == "expected" else "observed"
-    return existence.proves_existence(state.model, state.z, state.embed(step.vector), information)
+    return existence.proves_existence(model, state.z, vector, _information(step))
 
 
-def _suspects(state: Estimate, run: Run) -> Array:
-    information = "expected" if run.step.need == "expected" else "observed"
-    return existence.suspects(state.model, state.z, state.embed(run.step.vector), information)
+def _suspects(state: Estimate, step: Step) -> Array:
+    return existence.suspects(state.model, state.z, state.embed(step.vector), _information(step))
 
 
 def _separate(state: Estimate, candidates: Array) -> Estimate | None:
@@ -119,26 +113,38 @@ def _reconditioned(state: Estimate, run: Run) -> Estimate | None:
     return replace(state, model=model, z=model.basis.from_user(state.beta) * state.free)
 
 
+def _advance(
+    state: Estimate, settings: Settings, log: Log, solver: Solver, first: Point | None, least: int
+) -> Run:
+    """Take at least ``least`` steps, then go on to convergence or to signs of separation."""
+    test, earliest = _test(state, settings, solver), log.nit + least
+    separable = existence.can_separate(state.model)
+    if isinstance(solver, NewtonCG) and first and state.model.ridge and not settings.tol:
+        solver = replace(solver, enough=_wide_goal(first) / 4)
+    return descend(
+        state.restrict(state.model),
+        first or state.z[state.free],
+        solver,
+        log,
+        done=lambda point, step: log.nit >= earliest and test(point, step),
+        stop=lambda rows: separable and log.nit >= earliest and _crawling(rows),
+    )
+
+
 def maximise(
     state: Estimate, settings: Settings, log: Log, solver: Solver, first: Point | None = None
 ) -> Estimate:
-    """Iterate from ``state``, removing separated constraints as they come to light."""
+    """Iterate from ``state``, removing separated constraints as they come to light.
+
+    Each round ends in a proof, a smaller model, better coordinates, or more patience.
+    """
     least, searched_all, rebased = 0, False, 0
     for _ in range(_ROUNDS):
-        model, test = state.model, _test(state, settings, solver)
+        model = state.model
         if len(model.source) == 0:
             return replace(state, status="separated", value=0.0, step=None)
-        separable, wait = existence.can_separate(model), log.nit + least
-        if isinstance(solver, NewtonCG) and first and model.ridge and not settings.tol:
-            solver = replace(solver, enough=_wide_goal(first) / 4)
-        run = descend(
-            state.restrict(model),
-            first or state.z[state.free],
-            solver,
-            log,
-            lambda point, step: log.nit >= wait and test(point, step),  # noqa: B023
-            (lambda rows: log.nit >= wait and _crawling(rows)) if separable else None,  # noqa: B023
-        )
+        separable = existence.can_separate(model)
+        run = _advance(state, settings, log, solver, first, least)
         state, first = state.after(run), run.point
         if run.status in ("max_iter", "not_finite"):
             return state
@@ -149,7 +155,7 @@ def maximise(
         if proven and pivot > SUSPECT:
             return state.accepted()
         if separable and not proven:
-            smaller = _separate(state, _suspects(state, run))
+            smaller = _separate(state, _suspects(state, run.step))
             if smaller is None and run.status == "stalled" and not searched_all:
                 rows, searched_all = model.source.rows, True
                 smaller = _separate(state, model.family.separable(rows.y, rows.offset))

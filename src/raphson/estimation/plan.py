@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from raphson.arrays import Array
 from raphson.estimation import least_squares
-from raphson.estimation.boundary import follow_barrier
+from raphson.estimation.boundary import follow_barrier, is_bounded, is_interior
 from raphson.estimation.chosen import run_chosen
 from raphson.estimation.firth import with_rough_curvature
+from raphson.estimation.floor import floored
 from raphson.estimation.newton import coast, holds, least_pivot, maximise
 from raphson.estimation.sampled import from_sample, worth_sampling
 from raphson.estimation.start import better_start, default_start, given_start
@@ -32,9 +34,10 @@ def estimate(model: Likelihood, settings: Settings, log: Log) -> Estimate:
     solver, linear = _exact_solver(model, settings), model.family == Gaussian()
     automatic = settings.solver is None and not settings.firth
     if automatic and not linear and isinstance(solver, Newton) and worth_sampling(model):
-        state = from_sample(state, settings, log)
-        if state.status == "converged":
-            return state
+        sampled = from_sample(state, settings, log)
+        if sampled.status == "converged" and is_interior(sampled):
+            return sampled
+        state = state if is_bounded(model) else sampled
     state, point = _full_rank(state, settings, solver)
     if settings.firth:
         return _firth(state, settings, log)
@@ -52,7 +55,16 @@ def _exact_solver(model: Likelihood, settings: Settings) -> Solver:
     optional = model.ridge is not None and not settings.errors
     sparse = model.source.rows.block.entries_per_row < model.width / 10
     limit = (1000 if sparse else 3000) if optional else LARGEST_HESSIAN
-    return Newton() if model.size <= limit else NewtonCG()
+    return floored(Newton() if model.size <= limit else NewtonCG())
+
+
+def _plainly_independent(model: Likelihood, hessian: Array, precision: float) -> bool:
+    """Whether what earlier columns leave of each is well above the rounding of its entries."""
+    factor, centre = cholesky(hessian), np.abs(model.basis.centre)
+    if factor is None or factor.pivot <= SUSPECT:
+        return False
+    spread = np.sqrt(hessian.diagonal()[: len(centre)] / hessian[:1, :1].sum())
+    return bool((spread * math.sqrt(factor.pivot) > 1e3 * precision * centre).all())
 
 
 def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Estimate, Point]:
@@ -64,18 +76,8 @@ def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Est
     if point.hessian is None:
         if state.model.ridge is not None:
             return state, point
-    elif (factor := cholesky(point.hessian)) and factor.pivot > SUSPECT:
-        basis, rows = state.model.basis, state.model.source.rows
-        spread = np.sqrt(
-            point.hessian.diagonal()[: len(basis.centre)] / point.hessian[:1, :1].sum()
-        )
-        if (
-            not rows.block.width
-            or (
-                spread * math.sqrt(factor.pivot) > 1e3 * settings.precision * np.abs(basis.centre)
-            ).all()
-        ):
-            return state, point
+    elif _plainly_independent(state.model, point.hessian, settings.precision):
+        return state, point
     model, aliasing = find_rank(state.model, settings.precision)
     state = replace(state, whole=model, model=model, aliasing=aliasing)
     state = replace(state, free=state.identified)
@@ -86,7 +88,7 @@ def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Est
 def _automatic(
     state: Estimate, settings: Settings, log: Log, solver: Solver, point: Point | None = None
 ) -> Estimate:
-    if not np.isfinite(state.model.family.domain).any():
+    if not is_bounded(state.model):
         if point and point.hessian is not None and settings.tolerance(state.model) > 1e-9:
             state, point = coast(state, settings, log, point), None
         return maximise(state, settings, log, solver, point)
@@ -94,13 +96,18 @@ def _automatic(
     budget, log.max_iter = log.max_iter, min(log.max_iter, log.nit + 15)
     inside = maximise(state, settings, log, solver, point)
     log.max_iter = budget
-    if inside.status != "not_converged" and inside.model(inside.z).finite:
+    if inside.status != "not_converged" and is_interior(inside):
         return inside
-    return inside if log.nit >= budget else follow_barrier(state, settings, log, solver)
+    if log.nit >= budget:
+        return replace(inside, status="not_converged", reason="max_iter")
+    return follow_barrier(state, settings, log, solver)
 
 
 def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Estimate:
     """The user's solver, with the same verdicts as the automatic one."""
+
+    assert settings.solver is not None
+    settings = replace(settings, solver=floored(settings.solver))
 
     def attempt(state: Estimate) -> Estimate:
         z = default_start(state.model, state.free)
@@ -110,13 +117,7 @@ def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Es
         return run_chosen(replace(state, z=z), settings, log)
 
     reached = attempt(state)
-    step = reached.step
-    if (
-        reached.status == "converged"
-        and step
-        and least_pivot(step, solver) > SUSPECT
-        and holds(reached, step)
-    ):
+    if reached.status == "converged" and _vouched_for(reached, solver):
         return reached
     verdict = _automatic(state, replace(settings, tol=None), Log(1000), solver)
     if verdict.status == "boundary" or len(verdict.model.source) == 0:
@@ -124,10 +125,18 @@ def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Es
     if verdict.status == "separated":
         log.max_iter += log.nit
         return attempt(verdict)
-    if reached.status == "converged" and verdict.status == "converged":
-        # The decrement was small on a plateau. The solver resumes from beyond it.
+    jammed = is_bounded(state.model) and reached.reason == "stalled"
+    if verdict.status == "converged" and (jammed or reached.status == "converged"):
+        # It came to rest on a plateau or against the edge, and resumes from beyond that.
         return run_chosen(verdict, settings, log)
     return replace(reached, status="not_converged")
+
+
+def _vouched_for(state: Estimate, solver: Solver) -> bool:
+    step = state.step
+    if step is None or least_pivot(step, solver) <= SUSPECT:
+        return False
+    return holds(state, step) and is_interior(state.accepted())
 
 
 def _firth(state: Estimate, settings: Settings, log: Log) -> Estimate:

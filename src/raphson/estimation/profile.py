@@ -8,8 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.estimation.boundary import is_bounded
 from raphson.estimation.firth import with_rough_curvature
-from raphson.estimation.start import default_start
+from raphson.estimation.floor import floored
+from raphson.estimation.start import default_start, inside
 from raphson.estimation.state import Estimate
 from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
@@ -28,7 +30,9 @@ class Unprofilable(Exception):
 class Restriction:
     """The coefficients ``fixed @ z`` are set, and the rest move along ``axes``.
 
-    ``path`` changes the former by one each, while the rest follow as the curvature suggests.
+    ``path`` changes the former by one each, while the rest follow as the curvature suggests,
+    and ``errors`` are their standard errors by that curvature. ``runaways`` counts the
+    model's separated rows: if there are any, ``z`` is no optimum.
     """
 
     model: Likelihood
@@ -38,15 +42,19 @@ class Restriction:
     fixed: Array
     path: Array
     axes: Array
+    errors: Array
+    runaways: int
 
     @classmethod
     def of(cls, state: Estimate, at: Array, firth: bool) -> Restriction:
-        """Hold the coefficients ``at``. One that diverges needs the rows that are at their limit."""
-        model, free, z = state.model, state.free, state.z
+        """Hold the coefficients ``at``. One that diverges needs the separated rows back."""
+        model, free, z, runaways = state.model, state.free, state.z, 0
         if state.separation and (state.separation.signs[at] != 0).any():
             model, free = state.whole, state.identified
-            z = default_start(model, free)
-        hessian = model(z, "expected").hessian
+            z, runaways = default_start(model, free), int(state.separation.perfect.sum())
+        # The information is infinite on the edge, so an inner point lends its own.
+        inner = default_start(model, free) if state.status == "boundary" else z
+        hessian = model(inner, "expected").hessian
         assert hessian is not None
         root = np.zeros((model.size, free.sum()))
         root[free] = damped_cholesky(hessian[np.ix_(free, free)]).inverse_root()
@@ -54,59 +62,68 @@ class Restriction:
         fixed = model.basis.pull_back(picked).reshape(len(at), -1)
         q, r = np.linalg.qr((fixed @ root).T, mode="complete")
         path = root @ q[:, : len(at)] @ np.linalg.inv(r[: len(at)].T)
-        return cls(model, free, firth, z, fixed, path, root @ q[:, len(at) :])
+        axes, errors = root @ q[:, len(at) :], np.linalg.norm(r, axis=0)
+        return cls(model, free, firth, z, fixed, path, axes, errors, runaways)
 
     def minimum(self, values: Array, near: Array) -> tuple[float, Array]:
         """The least objective at these values, and where; ``near`` is a solution nearby."""
-        origin = near + self.path @ (values - self.fixed @ near)
-        if not self.model(origin).finite:
+        guess, bounded = near + self.path @ (values - self.fixed @ near), is_bounded(self.model)
+        origin = inside(self.model, guess, self.axes) if bounded else guess
+        if origin is None or not (first := self.model(origin)).finite:
             return math.inf, near
-        x, bounded = np.zeros(self.axes.shape[1]), np.isfinite(self.model.family.domain).any()
+        x = np.zeros(self.axes.shape[1])
         for wall in (1e-3, 1e-6, 1e-9) if bounded else (0.0,):
-            model = replace(self.model, barrier=wall)
+            model = replace(self.model, barrier=wall * first.scale)
             objective = Subspace(
                 Firth(model, self.free) if self.firth else model, origin, self.axes
             )
+            # A wall pushes separated rows on for ever, and each adds its height to the decrement.
+            slack = 2 * wall * self.runaways
             if self.firth:
                 run = with_rough_curvature(objective, x, 1e-13, Log(500))
             else:
-                run = descend(objective, x, Newton(), Log(500), within(1e-11))
+                run = descend(objective, x, floored(Newton()), Log(500), within(1e-11 + slack))
             if run.status == "not_finite":
                 return math.inf, near
-            if not within(1e-7)(run.point, run.step):
+            if not within(1e-7 + slack)(run.point, run.step):
                 raise Unprofilable
             x = run.point.x
         z = objective.embed(x)
         return (self.model(z).value if bounded else run.point.value), z
 
 
-def limit(restriction: Restriction, goal: float, side: int, step: float) -> float:
-    """Where one coefficient's profile, rising towards ``side``, crosses ``goal``."""
+def limit(restriction: Restriction, best: float, rise: float, side: int) -> float:
+    """Where one coefficient's profile, going towards ``side``, has risen so far from its best."""
     from scipy.optimize import brentq
 
-    inside = float((restriction.fixed @ restriction.z)[0])
-    solved = {inside: restriction.z}
+    at = float((restriction.fixed @ restriction.z)[0])
+    step = math.sqrt(2 * rise) * float(restriction.errors[0])
+    solved = {at: restriction.z}
+    known = {} if restriction.runaways else {at: best}
 
     def excess(value: float) -> float:
-        nearest = min(solved, key=lambda known: abs(known - value))
-        least, z = restriction.minimum(np.array([value]), solved[nearest])
-        if math.isfinite(least):
-            solved[value] = z
-        return least - goal
+        if value not in known:
+            nearest = min(solved, key=lambda other: abs(other - value))
+            known[value], z = restriction.minimum(np.array([value]), solved[nearest])
+            if math.isfinite(known[value]):
+                solved[value] = z
+        return known[value] - best - rise
 
     for _ in range(60):  # only a diverging coefficient starts outside its interval
-        if excess(inside) < 0:
+        if excess(at) < 0:
             break
-        inside, step = inside - side * step, 1.5 * step
+        at, step = at - side * step, 1.5 * step
+    else:
+        raise Unprofilable
     first = step
     for _ in range(80):
-        over = excess(inside + side * step)
+        over = excess(at + side * step)
         if over == math.inf:
             step /= 4
             if step < 1e-9 * first:  # the link's domain ends before the profile has risen
-                return inside
+                return at
         elif over > 0:
-            return float(brentq(excess, inside, inside + side * step, xtol=1e-9 * first))
+            return float(brentq(excess, at, at + side * step, xtol=1e-9 * first))
         else:
-            inside, step = inside + side * step, 1.5 * step
+            at, step = at + side * step, 1.5 * step
     return side * math.inf

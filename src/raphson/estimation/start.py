@@ -46,35 +46,45 @@ def default_start(model: Likelihood, free: Array) -> Array:
     if model.intercept:
         z[0] = level
     elif model.width and model.family != Gaussian() and model.family.link != "logit":
-        flat = replace(rows, y=np.full(len(rows), level), offset=None)
-        point = replace(model.on(flat), family=Gaussian())(z, "operator")
-        assert point.operator is not None
-        masked = replace(point.operator, times=lambda v: free * point.operator.times(v))  # type: ignore[union-attr]
-        z = conjugate_gradients(masked, -point.gradient * free, 1e-6, 200)[0]
-    if bounded and (offset is not None or not model.intercept):
-        return _inside(model, z, free)
-    return z
+        z = _nearest_constant(model, level, free)
+    if not bounded or (offset is None and model.intercept):
+        return z
+    if (valid := inside(model, z, np.eye(model.size)[:, free])) is None:
+        raise DataError(
+            f"no coefficients give every row a valid mean under the {model.family.link} link. "
+            "Add an intercept, check the offset, or use the family's default link."
+        )
+    return valid
 
 
-def _inside(model: Likelihood, z: Array, free: Array) -> Array:
-    """The nearest coefficients that keep every row strictly inside the domain."""
+def _nearest_constant(model: Likelihood, level: Array, free: Array) -> Array:
+    """Least squares for a constant linear predictor, where there is no intercept to give it."""
+    flat = replace(model.source.rows, y=np.full(len(model.source), level), offset=None)
+    point = replace(model.on(flat), family=Gaussian())(np.zeros(model.size), "operator")
+    gram = point.operator
+    assert gram is not None
+    masked = replace(gram, times=lambda v: free * gram.times(v))
+    return conjugate_gradients(masked, -point.gradient * free, 1e-6, 200)[0]
+
+
+def inside(model: Likelihood, z: Array, axes: Array) -> Array | None:
+    """The nearest point along ``axes`` that keeps every row strictly inside the domain, if any."""
     low, high = model.family.domain
     eta = model.source.collect(lambda rows: model.eta(rows, z))
     if not np.isfinite(eta).all() or (eta.min() > low and eta.max() < high):
         return z
-    X = model.source.rows.block.to_scipy()[:, np.flatnonzero(free)].toarray()
-    sizes = np.abs(X).max(axis=0)
+    X = model.source.rows.block.to_scipy()
+    moves = X @ axes
+    moves[np.abs(moves) < 1e-12 * (abs(X) @ np.abs(axes))] = 0
+    sizes = np.abs(moves).max(axis=0, initial=1e-300)
     walls = [(side, edge) for side, edge in ((1, low), (-1, high)) if math.isfinite(edge)]
-    A = np.vstack([side * X / sizes for side, _ in walls])
+    A = np.vstack([side * moves / sizes for side, _ in walls])
     short = np.concatenate([side * (edge - eta) for side, edge in walls])
-    for room in abs(float(_level(model))) * np.array([0.3, 1e-2, 1e-5]):
+    for room in abs(float(_level(model))) * np.array([0.3, 1e-2, 1e-5, 1e-8]):
         if (move := shortest(A, short + room)[0]) is not None:
-            z[free] += move / sizes
-            return z
-    raise DataError(
-        f"no coefficients give every row a valid mean under the {model.family.link} link. "
-        "Add an intercept, check the offset, or use the family's default link."
-    )
+            if model(moved := z + axes @ (move / sizes)).finite:
+                return np.asarray(moved)
+    return None
 
 
 def given_start(model: Likelihood, beta: Array, free: Array) -> Array:

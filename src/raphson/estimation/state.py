@@ -56,7 +56,8 @@ class Estimate:
     status: Status = "not_converged"
     value: float = np.nan
     step: Step | None = None
-    reason: str = ""
+    reason: str = ""  # why the last run ended
+    on_edge: Array | None = None  # which of the model's rows have a mean at its limit
 
     @classmethod
     def at(cls, model: Likelihood, z: Array) -> Estimate:

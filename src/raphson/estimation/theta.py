@@ -89,12 +89,14 @@ def with_theta(
     x = np.log([rows.total(means**2) / excess])
     for count in range(100):
         run = descend(_InTheta(state.model, means), x, Newton(), Log(100), within(1e-16))
-        moved = float((run.point.x - x)[0] ** 2 * run.point.hessian[0, 0])  # type: ignore[index]
+        assert run.point.hessian is not None
+        information = float(run.point.hessian[0, 0])
+        moved = float((run.point.x - x)[0]) ** 2 * information
         x, theta = run.point.x, float(np.exp(run.point.x[0]))
         if theta > _LARGEST * state.model.tally.mean:
             return limit, math.nan
         if count and moved < 1e-12:
-            return state, theta / math.sqrt(run.point.hessian[0, 0])  # type: ignore[index]
+            return state, theta / math.sqrt(information)
         state = refit(NegativeBinomial(theta, link=link), state.beta)
         if state.status == "not_converged":
             return state, math.nan

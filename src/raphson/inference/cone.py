@@ -13,19 +13,21 @@ import numpy as np
 from scipy import linalg, sparse
 
 from raphson.arrays import Array
+from raphson.linalg import without_dust
 
 
-def shortest(A: Array, h: Array) -> tuple[Array | None, Array]:
+def shortest(A: Array, h: Array, likely: Array | None = None) -> tuple[Array | None, Array]:
     """The shortest d with A d >= h, or None, and the rows that decide the matter.
 
-    Works on a growing set of the most violated rows. A solution is checked on them all.
+    Works on a growing set of the ``likely`` and the most violated rows. A solution is
+    checked on them all.
     """
     from scipy.optimize import nnls
 
     width, norms = A.shape[1], np.sqrt(np.einsum("ij,ij->i", A, A))
     norms[norms == 0] = 1
-    target, working = np.r_[np.zeros(width), 1], np.empty(0, int)
-    d, deciding = np.zeros(width), working
+    target, d = np.r_[np.zeros(width), 1], np.zeros(width)
+    working = deciding = np.empty(0, int)
     while True:
         slack = (A @ d - h) / norms
         short = np.flatnonzero(slack < -1e-7 * np.abs(h) / norms - 1e-13 * np.linalg.norm(d))
@@ -36,6 +38,8 @@ def shortest(A: Array, h: Array) -> tuple[Array | None, Array]:
             return None, deciding
         distinct = np.unique(slack[fresh], return_index=True)[1]
         working = np.r_[working, fresh[distinct[: 2 * width + 20]]]
+        if likely is not None:
+            working = np.union1d(working, likely)
         stacked = np.vstack([A[working].T, h[working]]) / norms[working]
         # Scaling h by the length that d is likely to have keeps the problem balanced.
         reach = max(float(np.linalg.norm(d)), float(stacked[-1].max()))
@@ -49,8 +53,24 @@ def shortest(A: Array, h: Array) -> tuple[Array | None, Array]:
         d = np.linalg.lstsq(A[tight] / norms[tight, None], h[tight] / norms[tight], 1e-15)[0]
 
 
+def _inverse(A: Array) -> Array | None:
+    """The inverse of a square and well conditioned matrix, whose columns are the cone's edges."""
+    if A.shape[0] != A.shape[1]:
+        return None
+    try:
+        inverse = np.linalg.inv(A)
+    except np.linalg.LinAlgError:
+        return None
+    return inverse if np.linalg.norm(A, 1) * np.linalg.norm(inverse, 1) < 1e9 else None
+
+
 def widest_margin(A: Array) -> tuple[Array, Array]:
-    """The largest set of rows that can be positive together, and the direction that best does it."""
+    """The most rows that can be positive together, and the direction that best does it.
+
+    With hundreds of independent rows, as for levels of a factor, all get the same margin.
+    """
+    if len(A) > 200 and (edges := _inverse(A)) is not None:
+        return np.arange(len(A)), edges.sum(axis=1)
     axes, reduced = np.eye(A.shape[1]), A
     sizes, rows = np.abs(A).max(axis=1), np.arange(len(A))
     while len(rows):
@@ -68,22 +88,41 @@ def widest_margin(A: Array) -> tuple[Array, Array]:
 
 def possible_signs(A: Array, d: Array, functions: Any) -> tuple[Array, Array]:
     """Whether each row of ``functions`` can be positive, and negative, where A d > 0."""
-    functions = functions.toarray()
-    sizes = np.abs(functions).max(axis=1)
-    able = np.zeros((2, len(functions)), bool)
+    if (edges := _inverse(A)) is not None:
+        values = functions @ without_dust(edges, np.ones(len(edges)), 1e-12)
+        dust = 1e-9 * (abs(functions) @ np.abs(edges))
+        return (values > dust).any(axis=1), (-values > dust).any(axis=1)
+    signed = sparse.vstack([functions, -functions], format="csr")
 
-    def note(d: Array) -> None:
-        values = functions @ d
-        able[:] |= np.array([values, -values]) > 1e-9 * (np.abs(functions) @ np.abs(d))
+    def positive(d: Array) -> Array:
+        return np.asarray(signed @ d > 1e-9 * (abs(signed) @ np.abs(d)))
 
-    note(d)
-    if A.shape[1] > 1:
-        for side, j in np.argwhere(~able):
-            if not able[side, j]:
-                wanted = np.vstack([A, (1 - 2 * side) * functions[j] / sizes[j]])
-                if (other := shortest(wanted, np.ones(len(wanted)))[0]) is not None:
-                    note(other)
-    return able[0], able[1]
+    able, lengths = positive(d), np.sqrt((signed * signed).sum(axis=1))
+    likely = np.argsort(A @ d)[: 3 * A.shape[1]]
+    # If a sum of functions can be positive then so can some, and usually many, of them.
+    groups = [np.arange(len(able))] if A.shape[1] > 1 else []
+    while groups:
+        group = groups.pop()
+        if len(group := group[~able[group]]) == 0:
+            continue
+        total = signed[group].T @ (1 / lengths[group])
+        wanted = np.vstack([A, total / (np.abs(total).max() or 1)])
+        if (other := shortest(wanted, np.ones(len(wanted)), likely)[0]) is not None:
+            able |= positive(other)
+        if able[group].any():
+            groups.append(group)
+        elif len(group) > 1:
+            groups += np.array_split(group, 2)
+    return able[: functions.shape[0]], able[functions.shape[0] :]
+
+
+def distinct_rows(A: Any) -> tuple[Any, Array]:
+    """A sparse matrix without its repeated rows, and where each of its rows is in the result."""
+    prints = A @ np.random.default_rng(0).uniform(1, 2, (A.shape[1], 2))
+    _, first, place = np.unique(prints @ [1, 1j], return_index=True, return_inverse=True)
+    if (A[first[place]] != A).nnz:  # a tiny entry was lost beside a large one
+        return A, np.arange(A.shape[0])
+    return A[first], place
 
 
 def independent_parts(A: Any) -> Iterator[tuple[Array, Array, Array, Array]]:

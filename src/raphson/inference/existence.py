@@ -14,7 +14,7 @@ from scipy import sparse
 
 from raphson.arrays import Array
 from raphson.families.base import Information
-from raphson.inference.cone import independent_parts, possible_signs, widest_margin
+from raphson.inference.cone import distinct_rows, independent_parts, possible_signs, widest_margin
 from raphson.inference.rank import NullSpace, null_space
 from raphson.objectives.likelihood import Likelihood
 from raphson.sources import Rows
@@ -24,6 +24,7 @@ from raphson.sources import Rows
 class Separation:
     """``perfect`` marks the constraints that ``direction`` separates with the widest margin.
 
+    The direction is in the user's coefficients, and ``null`` in the working ones.
     ``null`` spans what the other constraints leave undetermined, and ``signs`` gives each of
     the user's coefficients as +1 or -1 if it diverges, NaN if it is open, and 0 otherwise.
     """
@@ -114,21 +115,23 @@ def find_separation(model: Likelihood, candidates: Array, free: Array) -> Separa
         null = null_space(model, ~candidates, free)
         if len(null.dependent) == 0:
             return None
-        margins = _product(_constraints(model, candidates), null.vectors)
+        margins, place = distinct_rows(_product(_constraints(model, candidates), null.vectors))
         parts = list(independent_parts(margins))
         separated, direction = np.zeros(margins.shape[0], bool), np.zeros(margins.shape[1])
         for rows, columns, block, sizes in parts:
             found, d = widest_margin(block)
+            d[np.abs(d) < 1e-12 * np.abs(d).max()] = 0
             separated[rows[found]], direction[columns] = True, d / sizes
         if separated.all():
-            signs = _signs(model, null, parts, direction)
-            return Separation(candidates, null.vectors @ direction, null, signs)
+            user = sparse.csc_array(_user_vectors(model, null.vectors))
+            widest = _product(user, sparse.csc_array(direction[:, None])).toarray().ravel()
+            return Separation(candidates, widest, null, _signs(user, parts, direction))
         candidates = candidates.copy()
-        candidates[candidates] = separated
+        candidates[candidates] = separated[place]
     return None
 
 
-def user_vectors(model: Likelihood, vectors: Any) -> Any:
+def _user_vectors(model: Likelihood, vectors: Any) -> Any:
     """Sparse columns of working coefficients as columns of the user's."""
     basis, width = model.basis, model.width
     shifted = np.flatnonzero(basis.centre)
@@ -139,22 +142,17 @@ def user_vectors(model: Likelihood, vectors: Any) -> Any:
     return _product(sparse.kron(sparse.eye_array(model.size // width), change, "csr"), vectors)
 
 
-def _signs(
-    model: Likelihood,
-    null: NullSpace,
-    parts: list[tuple[Array, Array, Array, Array]],
-    direction: Array,
-) -> Array:
+def _signs(user: Any, parts: list[tuple[Array, Array, Array, Array]], direction: Array) -> Array:
     """A coefficient's sign is settled only if every separating direction agrees on it."""
-    user = sparse.csc_array(user_vectors(model, null.vectors))
-    up, down = np.zeros((2, model.size), bool)
+    up, down = np.zeros((2, user.shape[0]), bool)
     for _, columns, block, sizes in parts:
         functions = user[:, columns]
         touched = np.unique(functions.indices)
-        able = possible_signs(block, direction[columns] * sizes, functions[touched] / sizes)
+        scaled = sparse.csr_array(functions[touched] / sizes)
+        able = possible_signs(block, direction[columns] * sizes, scaled)
         up[touched] |= able[0]
         down[touched] |= able[1]
-    signs = np.zeros(model.size)
+    signs = np.zeros(len(up))
     signs[user.indices] = np.nan
     return np.where(up != down, 1.0 * up - down, signs)
 

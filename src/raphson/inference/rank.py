@@ -28,10 +28,14 @@ LARGEST_HESSIAN = 6000  # coefficients
 
 @dataclass(frozen=True, eq=False)
 class NullSpace:
-    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column."""
+    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column.
+
+    They do so to within ``precision``, relative to the terms that cancel.
+    """
 
     dependent: Array
     vectors: Any
+    precision: float = 0.0
 
     @classmethod
     def empty(cls, size: int) -> NullSpace:
@@ -57,46 +61,65 @@ def _length(model: Likelihood, z: Array) -> float:
     return float(np.sqrt(square + 2 * _single(model).penalty(z)[0]))
 
 
+def _precisions(model: Likelihood, least: float) -> Array:
+    """Each column's relative rounding. One that was ever float32 shows it in its last bits."""
+    block, precisions = model.source.rows.block, np.full(model.width, least)
+    some = block.dense[:: len(block) // 200 + 1] + (model.basis.centre[block.at] - block.centre)
+    bits = np.frexp(some)[0]
+    fits = (bits * 2.0**24 % 1 == 0).all(axis=0)
+    fills = ((bits * 2.0**21 % 1 != 0) & (some % 1 != 0)).any(axis=0)
+    precisions[block.at[fits & fills]] = max(least, 1e-7)
+    return precisions
+
+
+def _wide_aliasing(model: Likelihood) -> NullSpace:
+    found = operator_null_space(_single(model), np.ones(len(model.source)))
+    shift = sparse.coo_array(-(found.vectors.T @ model.basis.centre)[None])
+    shift.resize(found.vectors.shape)
+    return replace(found, vectors=sparse.csc_array(found.vectors + shift))
+
+
+def _negligible(model: Likelihood, blends: Array, lengths: Array, allowed: Array) -> Array:
+    """Which blends are known to leave no more than allowed of columns of these lengths."""
+    lost: Array = lengths <= allowed
+    if lost.all():
+        return lost
+    # One random mixture of the residuals shows, in one pass, whether all are nothing.
+    shares = np.random.default_rng(0).uniform(1, 2, len(lost)) / np.where(lost, np.inf, allowed)
+    return lost | (_length(model, blends @ shares) <= 1)
+
+
 def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpace]:
     """Make the columns well conditioned, and find those that earlier ones reproduce.
 
-    A column is dependent if what is left of it is within ``precision`` of the sizes of the
-    terms that cancelled. The null space is in the user's coefficients, for one class.
+    A column is dependent if what is left of it is within the rounding of the terms that
+    cancelled, which is ``precision`` at best. The null space is in the user's coefficients,
+    for one class.
     """
-    width, ones = model.width, np.ones(len(model.source))
     if model.size > LARGEST_HESSIAN:
-        found = operator_null_space(_single(model), ones)
-        shift = sparse.coo_array(-(found.vectors.T @ model.basis.centre)[None])
-        shift.resize(found.vectors.shape)
-        return model, replace(found, vectors=sparse.csc_array(found.vectors + shift))
-
-    aliased, null, sizes = np.zeros(width, bool), np.zeros((width, 0)), None
+        return model, _wide_aliasing(model)
+    width, ones = model.width, np.ones(len(model.source))
+    gram, precisions = _single(model).gram(ones), _precisions(model, precision)
+    sizes = np.sqrt(gram.diagonal() + len(ones) * model.basis.centre**2)  # of the user's columns
+    rounding, aliased, null = precisions * sizes, np.zeros(width, bool), np.zeros((width, 0))
     for _ in range(6):
-        gram = _single(model).gram(ones)
-        if sizes is None:  # of the user's columns, near enough
-            sizes = np.sqrt(gram.diagonal() + len(ones) * model.basis.centre**2)
-        bounds = precision * (np.abs(model.basis.to_user(np.eye(width))) @ sizes)
+        bounds = np.abs(model.basis.to_user(np.eye(width))) @ rounding
         nothing = aliased | (np.sqrt(gram.diagonal()) <= bounds)
         gram[nothing], gram[:, nothing] = 0, 0
         at, blends = dependencies(gram, SUSPECT)
         at, blends = at[~aliased[at]], blends[:, ~aliased[at]]
         user = model.basis.to_user(blends.T).T
-        allowed = precision * (sizes @ np.abs(user))
-        lost = np.sqrt(gram.diagonal()[at]) <= allowed
-        if not lost.all():
-            # One random blend of the residuals shows, in one pass, whether all are nothing.
-            shares = np.random.default_rng(0).uniform(1, 2, len(at)) / np.where(
-                lost, np.inf, allowed
-            )
-            lost |= _length(model, blends @ shares) <= 1
+        lost = _negligible(model, blends, np.sqrt(gram.diagonal()[at]), rounding @ np.abs(user))
         aliased[at[lost]], null = True, np.column_stack([null, user[:, lost]])
         if lost.all():
             break
         model = _rebased(model, at[~lost], blends[:, ~lost])
-    assert sizes is not None
+        gram = _single(model).gram(ones)
+    precision = float(precisions[without_dust(null, sizes).any(axis=1)].max(initial=precision))
     null = without_dust(null, sizes, max(1e-9, 10 * precision))
     last = width - 1 - np.argmax(null[::-1] != 0, axis=0)
-    return model, NullSpace(np.flatnonzero(aliased), sparse.csc_array(null[:, np.argsort(last)]))
+    vectors = sparse.csc_array(null[:, np.argsort(last)])
+    return model, NullSpace(np.flatnonzero(aliased), vectors, precision)
 
 
 def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | None:
@@ -136,12 +159,7 @@ def operator_null_space(
     gram, size = model.operator(curvature), model.size
     free = np.ones(size, bool) if free is None else free
     empty = np.flatnonzero(free & (gram.diagonal == 0))
-    shape = size, len(empty)
-    spaces = [
-        NullSpace(
-            empty, sparse.csc_array((np.ones(len(empty)), empty, np.arange(len(empty) + 1)), shape)
-        )
-    ]
+    spaces = [NullSpace(empty, sparse.eye_array(size, format="csc")[:, empty])]
     left, rng = free & (gram.diagonal > 0), np.random.default_rng(0)
     for _ in range(12):
         if left.sum() > np.count_nonzero(curvature) and model.ridge is None:
@@ -163,8 +181,9 @@ def operator_null_space(
         vectors = sparse.hstack([space.vectors for space in spaces], format="csc")
         return NullSpace(dependent[order], vectors[:, order])
     raise DataError(
-        f"the data do not determine these {size:,} coefficients: too many columns are combinations "
-        "of others, or fit their rows perfectly. Add a penalty, such as l2=1, for a unique estimate."
+        f"the data do not determine these {size:,} coefficients: too many columns are "
+        "combinations of others, or fit their rows perfectly. Add a penalty, such as l2=1, for a "
+        "unique estimate."
     )
 
 

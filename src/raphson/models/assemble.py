@@ -15,7 +15,6 @@ from raphson.estimation.least_squares import refined
 from raphson.estimation.theta import with_theta
 from raphson.families import Gaussian, NegativeBinomial
 from raphson.inference.covariance import information_factor, user_root
-from raphson.inference.existence import user_vectors
 from raphson.models import figures, verdicts
 from raphson.models.fit import Fit
 from raphson.models.inputs import Inputs
@@ -51,40 +50,29 @@ def fit_request(
     estimates, diverging = _reported(state, beta)
     deviance, rank = figures.deviance(state, request.firth), int(state.identified.sum())
     loglik = figures.loglik(state.whole, inputs, deviance)
-    dispersion = _dispersion(state, deviance, inputs.nobs - rank)
+    dispersion = figures.dispersion(state, inputs, deviance)
     covariance = request.information(model.size)
     root = _root(state, covariance)
-    kind = (
-        None
-        if request.firth or (request.l2 and not state.separation)
-        else verdicts.separation_kind(state)
-    )
-    poisson_limit = se_theta is not None and not isinstance(family, NegativeBinomial)
+    penalised = request.firth or request.l2
+    kind = None if penalised and not state.separation else verdicts.separation_kind(state)
+    fitted = state.status != "not_converged" and len(state.model.source) > 0
+    poisson_limit = fitted and se_theta is not None and not isinstance(family, NegativeBinomial)
     status = "boundary" if poisson_limit and state.status == "converged" else state.status
     result = _result(state, beta, log)
 
-    alerts: list[Alert] = []
-    if inputs.missing:
-        alerts.append((errors.MissingDataWarning, verdicts.missing(inputs)))
-    if len(state.aliasing.dependent):
-        alerts.append((errors.RankWarning, verdicts.aliasing(state, inputs)))
-    if kind == "near":
-        alerts.append((None, verdicts.NEAR))
-    elif kind:
-        said = verdicts.separation(state, inputs, kind, [names[j] for j in diverging])
-        alerts.append((errors.SeparationWarning, said))
-    if state.status == "boundary":
-        alerts.append((errors.BoundaryWarning, verdicts.boundary(state)))
+    alerts = _alerts(state, inputs, kind, diverging)
     if state.status == "not_converged":
         alerts.append((errors.ConvergenceWarning, result.message))
-    elif poisson_limit:
+    if poisson_limit:
         alerts.append((errors.BoundaryWarning, verdicts.POISSON_LIMIT))
     if request.covariance == "auto" and covariance is None and not request.l2:
         alerts.append((None, "there are too many coefficients for standard errors."))
 
     named = {role: v if isinstance(v, str) else None for role, v in request.extras.items()}
     fit = Fit(
-        predictor=_predictor(state, inputs, beta, named, settings.precision),
+        predictor=_predictor(
+            state, inputs, beta, named, max(settings.precision, state.aliasing.precision)
+        ),
         response=inputs.response.name,
         estimates=estimates,
         root=None if root is None else root * math.sqrt(dispersion),
@@ -115,6 +103,23 @@ def fit_request(
     return fit, alerts
 
 
+def _alerts(state: Estimate, inputs: Inputs, kind: str | None, diverging: Array) -> list[Alert]:
+    """What there is to say of the data, given the kind of separation if there is any."""
+    alerts: list[Alert] = []
+    if inputs.missing:
+        alerts.append((errors.MissingDataWarning, verdicts.missing(inputs)))
+    if len(state.aliasing.dependent):
+        alerts.append((errors.RankWarning, verdicts.aliasing(state, inputs)))
+    if kind == "near":
+        alerts.append((None, verdicts.NEAR))
+    elif kind:
+        said = verdicts.separation(state, inputs, kind, diverging)
+        alerts.append((errors.SeparationWarning, said))
+    if state.status == "boundary":
+        alerts.append((errors.BoundaryWarning, verdicts.boundary(state, inputs)))
+    return alerts
+
+
 def _estimate(model: Likelihood, settings: Settings, log: Log) -> tuple[Estimate, float | None]:
     if not isinstance(model.family, NegativeBinomial) or model.family.theta is not None:
         return estimate(model, settings, log), None
@@ -136,14 +141,6 @@ def _reported(state: Estimate, beta: Array) -> tuple[Array, Array]:
     return estimates, np.flatnonzero(np.atleast_2d(signs != 0).any(axis=0))
 
 
-def _dispersion(state: Estimate, deviance: float, df: int) -> float:
-    family = state.whole.family
-    if not family.has_dispersion:
-        return 1.0
-    pearson = deviance if isinstance(family, Gaussian) else state.model.pearson(state.z)
-    return pearson / df if df > 0 else math.nan
-
-
 def _root(state: Estimate, kind: str | None) -> Array | None:
     """A root of the inverse information, from the solver's last factorisation if it serves."""
     model, step = state.model, state.step
@@ -159,12 +156,9 @@ def _root(state: Estimate, kind: str | None) -> Array | None:
 def _predictor(
     state: Estimate, inputs: Inputs, beta: Array, named: dict[str, str | None], precision: float
 ) -> Predictor:
-    from scipy import sparse
-
     whole, direction, blind = state.whole, None, None
     if state.separation:
-        working = sparse.csc_array(state.separation.direction[:, None])
-        direction = user_vectors(whole, working).toarray().reshape(whole.shape)
+        direction = state.separation.direction.reshape(whole.shape)
     if count := len(state.aliasing.dependent):
         blind = state.aliasing.vectors @ np.random.default_rng(0).uniform(1, 2, count)
     offsets = {role: name for role, name in named.items() if role in ("offset", "exposure")}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+from raphson.arrays import Array
 from raphson.design import Block, Design
 from raphson.errors import DataError
 from raphson.estimation import Estimate, NotFinite, Settings, estimate
@@ -13,6 +14,12 @@ from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.tally import Tally
 from raphson.optimize.result import Log
 from raphson.sources import Rows
+
+
+def count_rows(inputs: Inputs, chosen: Array) -> int:
+    """How many observations a mask of rows stands for."""
+    counts = inputs.extras.get("frequency")
+    return round(chosen.sum() if counts is None else counts[chosen].sum())
 
 
 def limit_deviance(state: Estimate) -> float:
@@ -27,6 +34,20 @@ def limit_deviance(state: Estimate) -> float:
 def deviance(state: Estimate, firth: bool) -> float:
     value = state.model(state.z).value if firth else state.value - state.model.penalty(state.z)[0]
     return max(2 * value, 0.0) + limit_deviance(state)
+
+
+def dispersion(state: Estimate, inputs: Inputs, deviance: float) -> float:
+    """Pearson's estimate. A separated zero has no variance, and so says nothing of it."""
+    family = state.whole.family
+    if not family.has_dispersion:
+        return 1.0
+    if family.name == "gaussian":
+        pearson, df = deviance, inputs.nobs - state.identified.sum()
+    else:
+        gone = count_rows(inputs, state.separation.perfect) if state.separation else 0
+        df = inputs.nobs - gone - state.free.sum()
+        pearson = state.model.pearson(state.z) if df > 0 else math.nan
+    return float(pearson / df) if df > 0 else math.nan
 
 
 def null_deviance(model: Likelihood) -> float:
@@ -51,10 +72,9 @@ def null_deviance(model: Likelihood) -> float:
 def loglik(model: Likelihood, inputs: Inputs, deviance: float) -> float:
     """As R counts it: a weight is a precision, the trials of a proportion, or else a multiplier."""
     family, y, tally = model.family, inputs.response.y, model.tally
+    weights, counts = inputs.extras.get("weights"), inputs.extras.get("frequency")
     if family.name == "binomial" and "trials" in inputs.extras:
         weights, counts = inputs.extras["trials"], inputs.product("weights", "frequency")
-    elif family.has_dispersion or (family.name == "binomial" and len(tally.y) == len(y)):
-        weights, counts = inputs.extras.get("weights"), inputs.extras.get("frequency")  # type: ignore[assignment]
-    else:
+    elif not family.has_dispersion and (family.name != "binomial" or len(tally.y) < len(y)):
         return family.loglik(tally.y, 1.0, tally.total, deviance)
     return family.loglik(y, 1.0 if weights is None else weights, Tally(y, counts).total, deviance)

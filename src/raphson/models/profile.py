@@ -32,16 +32,12 @@ def intervals(fit: Fit, level: float, data: Any) -> Array:
         state = refit.state
         for j in np.flatnonzero(state.identified & math.isfinite(rise)):
             restriction = Restriction.of(state, np.array([j]), refit.request.firth)
-            # Fixing a coefficient at one standard error moves the whitened coordinates by one.
-            hessian = restriction.model(restriction.z, "expected").hessian
-            along = restriction.path[:, 0]
-            step = math.sqrt(2 * rise / float(along @ hessian @ along))
             for k, side in enumerate((-1, 1)):
                 if math.isnan(estimates[j]) or estimates[j] == side * math.inf:
                     limits[j, k] = side * math.inf
                     continue
                 try:
-                    limits[j, k] = limit(restriction, state.value + rise, side, step)
+                    limits[j, k] = limit(restriction, state.value, rise, side)
                 except Unprofilable:
                     raise ConvergenceError(f"the profile of {fit.flat_index[j]} was lost") from None
     return limits

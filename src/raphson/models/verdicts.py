@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation import Estimate
+from raphson.estimation.boundary import is_bounded
 from raphson.formula import Spec
+from raphson.models.figures import count_rows
 from raphson.models.inputs import Inputs
 from raphson.tables import Level
 
 _SHOWN = 5
 
 
-def listed(items: Sequence[str], joint: str = ", ") -> str:
-    more = f"{joint}and {len(items) - _SHOWN:,} more" if len(items) > _SHOWN + 1 else ""
+def listed(items: Sequence[str], joint: str = ", ", count: int | None = None) -> str:
+    """The first few of ``count`` items, of which only one more than those need be given."""
+    count = len(items) if count is None else count
+    more = f"{joint}and {count - _SHOWN:,} more" if count > _SHOWN + 1 else ""
     return joint.join(items[:_SHOWN] if more else items) + more
 
 
@@ -37,6 +42,48 @@ def missing(inputs: Inputs) -> str:
     )
 
 
+class _Grouping(NamedTuple):
+    """Every row's cell, out of ``size``, and the words that pick a cell out."""
+
+    cells: Array
+    size: int
+    where: Callable[[int], str]
+
+
+def _crossed(inputs: Inputs, names: Sequence[str]) -> _Grouping:
+    factors = [inputs.factors[name] for name in names]
+    shape = tuple(len(factor.levels) for factor in factors)
+
+    def where(cell: int) -> str:
+        picked = zip(names, factors, np.unravel_index(cell, shape), strict=True)
+        return " and ".join(f"{name} = {_quoted(factor.levels[i])}" for name, factor, i in picked)
+
+    cells = np.ravel_multi_index(tuple(factor.codes for factor in factors), shape)
+    return _Grouping(np.asarray(cells), math.prod(shape), where)
+
+
+def _factor_sets(inputs: Inputs, columns: Array | None = None) -> list[tuple[str, ...]]:
+    """The factors of each term, or of each that has one of the given columns."""
+    if not isinstance(spec := inputs.spec, Spec):
+        return []
+    terms = zip(filter(None, spec.structure), spec.terms.values(), strict=True)
+    chosen = (term for term, at in terms if columns is None or np.isin(at, columns).any())
+    sets = (tuple(name for name in term if name in inputs.factors) for term in chosen)
+    return list(filter(None, dict.fromkeys(sets)))
+
+
+def _empty_cells(inputs: Inputs, aliased: Array) -> str:
+    said = ""
+    for names in _factor_sets(inputs, aliased):
+        cells, size, where = _crossed(inputs, names)
+        empty = np.flatnonzero(np.bincount(cells, minlength=size) == 0)
+        if len(names) > 1 and len(empty):
+            count = "an empty cell" if len(empty) == 1 else f"{len(empty):,} empty cells"
+            shown = listed([where(cell) for cell in empty[: _SHOWN + 1]], "; ", len(empty))
+            said += f" {':'.join(names)} has {count}, with no rows: {shown}."
+    return said
+
+
 def aliasing(state: Estimate, inputs: Inputs) -> str:
     names, null, said = inputs.spec.names, state.aliasing, []
     for k, j in enumerate(null.dependent[: _SHOWN + 1]):
@@ -47,9 +94,9 @@ def aliasing(state: Estimate, inputs: Inputs) -> str:
             said.append(f"{names[j]} is constant")
         else:
             said.append(f"{names[j]} depends on {listed(others)}")
-    said += [""] * (len(null.dependent) - len(said))
     few = f" There are only {_rows(inputs.design.n_rows)}." * (inputs.design.n_rows < len(names))
-    return f"aliased columns have no estimate and are NaN: {listed(said, '; ')}.{few}"
+    shown, empty = listed(said, "; ", len(null.dependent)), _empty_cells(inputs, null.dependent)
+    return f"aliased columns have no estimate and are NaN: {shown}.{empty}{few}"
 
 
 def separation_kind(state: Estimate) -> str | None:
@@ -69,63 +116,72 @@ def separation_kind(state: Estimate) -> str | None:
     return "near" if certain.mean() > 0.1 else None
 
 
-def _cells(inputs: Inputs) -> Iterator[tuple[list[str], Array, tuple[int, ...]]]:
-    """Each term's factors, with every row's cell among their levels."""
-    if isinstance(inputs.spec, Spec):
-        groups = (tuple(k for k in term if k in inputs.factors) for term in inputs.spec.structure)
-        for names in filter(None, dict.fromkeys(groups)):
-            shape = tuple(len(inputs.factors[name].levels) for name in names)
-            codes = tuple(inputs.factors[name].codes for name in names)
-            yield list(names), np.ravel_multi_index(codes, shape), shape
+def _groupings(inputs: Inputs, diverging: Array) -> Iterator[_Grouping]:
+    """All rows as one, then each term's factors, then diverging columns of zeros and ones."""
+    yield _Grouping(np.zeros(inputs.design.n_rows, int), 1, lambda _: "")
+    for names in _factor_sets(inputs):
+        yield _crossed(inputs, names)
+    for j in diverging[: _SHOWN + 1]:
+        column = inputs.design.times(1.0 * (np.arange(inputs.design.width) == j))
+        if ((column == 0) | (column == 1)).all():
+            words = [f"{inputs.spec.names[j]} = {value}" for value in (0, 1)]
+            yield _Grouping(column.astype(int), 2, words.__getitem__)
 
 
-def _evidence(perfect: Array, inputs: Inputs) -> list[str]:
+def _outcome(inputs: Inputs, absent: int | None, mean: float) -> str:
+    classes = inputs.response.classes
+    if classes and absent is not None:
+        return f"never {_quoted(classes[absent])}"
+    if classes:
+        return f"always {_quoted(classes[int(mean)])}"
+    return "always at its maximum" if mean == 1 else "always 0" if mean == 0 else "never above 0"
+
+
+def _evidence(perfect: Array, inputs: Inputs, diverging: Array) -> list[str]:
     """The levels and cells in which the response never varies."""
-    response, said = inputs.response, []
-    counts, explained = inputs.extras.get("frequency"), np.zeros(np.atleast_2d(perfect).shape, bool)
-    for names, cells, shape in _cells(inputs):
-        sizes = np.bincount(cells, counts)
-        for k, mask in enumerate(np.atleast_2d(perfect)):
-            pure = (np.bincount(cells, ~mask) == 0) & (np.bincount(cells, ~explained[k]) > 0)
-            means = np.bincount(cells, response.y) / np.maximum(np.bincount(cells), 1)
+    response, said, masks = inputs.response, [], np.atleast_2d(perfect)
+    unexplained = masks.copy()
+    for cells, size, where in _groupings(inputs, diverging):
+        sizes = np.bincount(cells, inputs.extras.get("frequency"))
+        means = np.bincount(cells, response.y) / np.maximum(np.bincount(cells), 1)
+        for k, mask in enumerate(masks):
+            pure = (np.bincount(cells, ~mask) == 0) & (np.bincount(cells, unexplained[k]) > 0)
             pure &= (means <= 0) | (means == 1) | (perfect.ndim == 2)
-            explained[k] |= pure[cells]
+            unexplained[k] &= ~pure[cells]
             for cell in np.flatnonzero(pure):
-                levels = zip(names, np.unravel_index(cell, shape), strict=True)
-                where = " and ".join(
-                    f"{n} = {_quoted(inputs.factors[n].levels[i])}" for n, i in levels
-                )
-                if perfect.ndim == 2 and response.classes:
-                    outcome = f"never {_quoted(response.classes[k])}"
-                elif response.classes:
-                    outcome = f"always {_quoted(response.classes[int(means[cell])])}"
-                else:
-                    outcome = "always at its maximum" if means[cell] == 1 else "always 0"
-                said.append(
-                    f"in the {_rows(sizes[cell])} with {where}, {response.name} is {outcome}"
-                )
+                outcome = _outcome(inputs, k if perfect.ndim == 2 else None, means[cell])
+                among = f"in the {_rows(sizes[cell])} with {where(cell)}, " * (size > 1)
+                said.append(f"{among}{response.name} is {outcome}")
+        if not unexplained.any():
+            break
     return said
 
 
-def separation(state: Estimate, inputs: Inputs, kind: str, diverging: Sequence[str]) -> str:
+def _remedy(state: Estimate, inputs: Inputs, levels: bool) -> str:
+    model, y = state.whole, inputs.response.y
+    firth = inputs.response.family.name in ("binomial", "multinomial", "poisson")
+    ways = ["use firth=True" + " in place of l2" * bool(model.ridge)] * firth
+    ways = [] if is_bounded(model) else ways
+    if not model.ridge and not (model.intercept and y.min() == y.max()):  # l2 spares the intercept
+        ways += ["add a penalty (l2)"] + ["merge levels"] * levels
+    return f" For finite estimates, {' or '.join(ways)}." if ways else ""
+
+
+def separation(state: Estimate, inputs: Inputs, kind: str, diverging: Array) -> str:
     assert state.separation is not None
-    perfect, family = state.separation.perfect, state.whole.family
-    touched, counts = np.atleast_2d(perfect).any(axis=0), inputs.extras.get("frequency")
-    count = touched.sum() if counts is None else counts[touched].sum()
-    how = "rule out a class with certainty" if family.shape else "are fitted perfectly"
-    evidence = _evidence(perfect, inputs)
-    firth = (
-        family.name in ("binomial", "multinomial", "poisson")
-        and not np.isfinite(family.domain).any()
-    )
+    perfect, names = state.separation.perfect, [inputs.spec.names[j] for j in diverging]
+    count = count_rows(inputs, np.atleast_2d(perfect).any(axis=0))
+    if perfect.ndim == 2 and kind != "complete":
+        how = f"rule{'s' * (count == 1)} out a class with certainty"
+    else:
+        how = f"{'is' if count == 1 else 'are'} fitted perfectly"
+    evidence = _evidence(perfect, inputs, diverging)
+    shown = f"; {listed(evidence, '; ')}" if evidence else ""
+    rest = " The other estimates are those of the limiting model." * (kind != "complete")
     return (
         f"the maximum likelihood estimate does not exist ({kind} separation): "
-        f"{count:,.0f} of {_rows(inputs.nobs)} {how}"
-        f"{'; ' + listed(evidence, '; ') if evidence else ''}. "
-        f"No finite estimate for: {listed(diverging)}. "
-        + "The other estimates are those of the limiting model. " * (kind != "complete")
-        + f"For finite estimates use {'firth=True or ' * firth}a penalty (l2)"
-        + (", or merge levels." if evidence else ".")
+        f"{count:,} of {_rows(inputs.nobs)} {how}{shown}. No finite estimate for: {listed(names)}."
+        f"{rest}{_remedy(state, inputs, bool(evidence and inputs.factors))}"
     )
 
 
@@ -139,12 +195,15 @@ POISSON_LIMIT = (
 )
 
 
-def boundary(state: Estimate) -> str:
-    family = state.model.family
+def boundary(state: Estimate, inputs: Inputs) -> str:
+    assert state.on_edge is not None
+    on_edge = np.zeros(len(state.whole.source), bool)
+    on_edge[~state.separation.perfect if state.separation else slice(None)] = state.on_edge
     return (
-        f"the optimum is on the edge of the {family.link} link's domain: the fitted mean of "
-        f"{_rows(int(state.reason))} is at its limit. The coefficients are the constrained optimum, "
-        "and Wald errors do not apply there. A link without an edge avoids this."
+        f"the optimum is on the edge of the {state.model.family.link} link's domain: the fitted "
+        f"mean of {_rows(count_rows(inputs, on_edge))} is at its limit. The coefficients are the "
+        "constrained optimum, and Wald errors do not apply there. Use profile intervals, or a "
+        "link without an edge."
     )
 
 
@@ -155,5 +214,6 @@ def failure(state: Estimate, nit: int, gap: float) -> str:
     }.get(state.reason, f"after {nit:,} iterations no step improves the fit")
     return (
         f"the solver did not reach the optimum: {why}, and the objective may be about {gap:.2g} "
-        "above its minimum. Try the automatic solver with no max_iter, another link, or a penalty (l2)."
+        "above its minimum. Try the automatic solver with no max_iter, another link, or a "
+        "penalty (l2)."
     )
