@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -27,7 +28,7 @@ def compiled(loop: Loop, *callees: ModuleType) -> Loop:
     modules that it calls into is hashed into its name.
     """
     if callees:
-        source = "".join(map(inspect.getsource, callees))
+        source = "".join(map(inspect.getsource, (*callees, sys.modules[__name__])))
         loop.__qualname__ += "_" + hashlib.sha256(source.encode()).hexdigest()[:12]
     try:
         return cast(Loop, numba.njit(cache=True, **_LOOSE)(loop))

@@ -106,6 +106,15 @@ class Family(ABC):
     def mean(self, eta: Array) -> Array:
         return self.function.mean(eta)
 
+    def pearson(self, eta: Array, y: Array) -> Array:
+        """Each row's squared residual over its variance."""
+        if self.rowwise:  # the same ratio, in terms that outlast the mean's overflow
+            _, residual, variance = self.rowwise.terms(eta, y, "expected")
+        else:
+            mean = self.mean(eta)
+            residual, variance = y - mean, self.variance(mean)
+        return np.where(residual != 0, residual * (residual / variance), 0)
+
     def log_information_slope(self, eta: Array) -> Array:
         """The derivative of the log of a row's expected information, for Firth's penalty."""
         raise NotImplementedError

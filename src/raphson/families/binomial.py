@@ -50,17 +50,17 @@ class Binomial(Family):
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
         if self.rowwise:
             return self.rowwise.terms(eta, y, information)
-        log_p, log_q, rise, fall, bend = self._tails(eta)
+        log_p, log_q, rise, fall, rise_decay, fall_growth = self._tails(eta)
         success, failure, curvature = y * rise, (1 - y) * fall, None
         if information == "expected":
             curvature = rise * fall
         elif information == "observed":
-            curvature = success * (rise - bend) + failure * (fall + bend)
+            curvature = success * rise_decay + failure * fall_growth
         return Terms((y - 1) * log_q - y * log_p, failure - success, curvature)
 
     def log_information_slope(self, eta: Array) -> Array:
         tails = self._tails(eta)
-        return np.asarray(2 * tails.bend - tails.rise + tails.fall)
+        return np.asarray(tails.fall_growth - tails.rise_decay)
 
     def sides(self, y: Array) -> Array:
         low, high = self.domain

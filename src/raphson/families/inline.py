@@ -61,7 +61,8 @@ def _log(x: Any) -> Any:
 def _log1p(x: Any) -> Any:
     def inline(x: Any) -> Any:
         u = 1 + x
-        return maths.log(u) + (x - (u - 1)) / u
+        lost = (x - (u - 1)) / u
+        return maths.log(u) + (lost if lost == lost else 0.0)  # NaN at -1 and at infinity
 
     return inline
 

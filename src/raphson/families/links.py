@@ -20,7 +20,8 @@ class Tails(NamedTuple):
     log_q: Array
     rise: Array  # p' / p
     fall: Array  # p' / q
-    bend: Array  # p'' / p'
+    rise_decay: Array  # -rise' / rise, which is rise - p'' / p'
+    fall_growth: Array  # fall' / fall, which is fall + p'' / p'
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Link:
 
 def _logit(eta: Array) -> Tails:
     p, q = special.expit(eta), special.expit(-eta)
-    return Tails(special.log_expit(eta), special.log_expit(-eta), q, p, q - p)
+    return Tails(special.log_expit(eta), special.log_expit(-eta), q, p, p, q)
 
 
 def _probit(eta: Array) -> Tails:
@@ -45,35 +46,34 @@ def _probit(eta: Array) -> Tails:
     lesser, upper = near * density, eta > 0
     logs = np.log(near) + exponent, np.log1p(-lesser)
     hazards = 1 / (math.sqrt(2 * math.pi) * near), density / (math.sqrt(2 * math.pi) * (1 - lesser))
-    return Tails(
-        np.where(upper, logs[1], logs[0]),
-        np.where(upper, logs[0], logs[1]),
-        np.where(upper, hazards[1], hazards[0]),
-        np.where(upper, hazards[0], hazards[1]),
-        -eta,
-    )
+    log_p, log_q = np.where(upper, logs[1], logs[0]), np.where(upper, logs[0], logs[1])
+    rise, fall = np.where(upper, hazards[1], hazards[0]), np.where(upper, hazards[0], hazards[1])
+    return Tails(log_p, log_q, rise, fall, rise + eta, fall - eta)
 
 
 def _cloglog(eta: Array) -> Tails:
     # Past 300 a success is fitted to the last bit, and a failure costs more than any optimum.
     t = np.exp(np.minimum(eta, 300))
     log_p = np.where(eta < -30, eta - t / 2, np.log(-np.expm1(-t)))
-    return Tails(log_p, -t, 1 / special.exprel(t), t, 1 - t)
+    rise = 1 / special.exprel(t)
+    return Tails(log_p, -t, rise, t, rise - 1 + t, np.ones_like(t))
 
 
 def _cauchit(eta: Array) -> Tails:
     p, q, spread = np.arctan2(1, -eta) / np.pi, np.arctan2(1, eta) / np.pi, 1 + eta * eta
     density = 1 / (np.pi * spread)
-    return Tails(np.log(p), np.log(q), density / p, density / q, -2 * eta / spread)
+    rise, fall, bend = density / p, density / q, -2 * eta / spread
+    return Tails(np.log(p), np.log(q), rise, fall, rise - bend, fall + bend)
 
 
 def _log(eta: Array) -> Tails:
-    one = np.ones_like(eta)
-    return Tails(eta, np.log(-np.expm1(eta)), one, 1 / np.expm1(-eta), one)
+    one, fall = np.ones_like(eta), 1 / np.expm1(-eta)
+    return Tails(eta, np.log(-np.expm1(eta)), one, fall, np.zeros_like(eta), fall + 1)
 
 
 def _identity(eta: Array) -> Tails:
-    return Tails(np.log(eta), np.log1p(-eta), 1 / eta, 1 / (1 - eta), np.zeros_like(eta))
+    rise, fall = 1 / eta, 1 / (1 - eta)
+    return Tails(np.log(eta), np.log1p(-eta), rise, fall, rise, fall)
 
 
 def _power(name: str, k: float, tails: Callable[[Array], Tails] | None = None) -> Link:

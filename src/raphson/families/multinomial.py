@@ -50,7 +50,7 @@ class Multinomial(Family):
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
         seen = y * len(y) + np.arange(len(y))
-        odds = eta - eta.max(axis=0)
+        odds = np.subtract(eta, eta.max(axis=0), order="C")
         flat = odds.reshape(-1)
         log_own = flat[seen]
         np.exp(odds, out=odds)

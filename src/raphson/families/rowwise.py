@@ -33,15 +33,19 @@ def poisson(t: Any, y: Any, _: float) -> Four:
 
 
 def negative_binomial(t: Any, y: Any, theta: float) -> Four:
-    mean = exp(t)
-    share = theta / (theta + mean)
-    loss = (y + theta) * log1p(mean / theta) - y * t
-    return loss, (mean - y) * share, mean * share * share * (1 + y / theta), mean * share
+    # A logistic loss in log(mean / theta), which stays finite where the mean overflows.
+    excess = t - log(theta)
+    odds, upper = exp(-abs(excess)), excess > 0
+    greater = 1 / (1 + odds)
+    p, q = select(upper, greater, odds * greater), select(upper, odds * greater, greater)
+    loss = (y + theta) * (log1p(odds) + select(upper, excess, 0.0)) - y * t
+    return loss, theta * p - y * q, (y + theta) * p * q, theta * p
 
 
 def gamma(t: Any, y: Any, _: float) -> Four:
-    ratio = y * exp(-t)
-    return ratio - 1 - log(ratio), 1 - ratio, ratio, 0 * y + 1
+    log_ratio = log(y) - t  # the ratio itself may underflow
+    ratio = exp(log_ratio)
+    return ratio - 1 - log_ratio, 1 - ratio, ratio, 0 * y + 1
 
 
 def tweedie(t: Any, y: Any, power: float) -> Four:
