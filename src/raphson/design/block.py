@@ -11,8 +11,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design.basis import Basis
 from raphson.design.compressed import Compressed
+from raphson.design.dense import by_columns, find_centre, gather, scale_rows, strip_gram
 from raphson.design.matrix import Coded, Dense, Design, Sparse
-from raphson.runtime import in_order
 
 _SMALL = 2**20  # cells up to which a design is simply expanded and left to NumPy
 _COMPILED = 2**22  # dense cells from which the compiled loops are used
@@ -48,7 +48,7 @@ class Block:
         placed = list(zip(design.parts, design.positions, strict=True))
         if n * width <= _SMALL and n * width * width <= 64 * _SMALL:
             dense = design.toarray()
-            centre = _centre(dense)[0] if design.intercept else np.zeros(width)
+            centre = find_centre(dense)[0] if design.intercept else np.zeros(width)
             centre[:1] = 0
             dense -= centre
             return cls(width, False, dense, np.arange(width), np.zeros(width)), Basis(centre)
@@ -63,7 +63,7 @@ class Block:
             (part, where) for part, where in placed if isinstance(part, Coded) and part.width
         ]:
             sparse = Compressed.from_codes(coded)
-        centre, remote = _centre(dense) if design.intercept else (np.zeros(len(at)), False)
+        centre, remote = find_centre(dense) if design.intercept else (np.zeros(len(at)), False)
         everywhere = np.zeros(width)
         everywhere[at] = centre
         compiled = dense.size >= _COMPILED or sparse is not None
@@ -79,41 +79,26 @@ class Block:
 
     @property
     def by_columns(self) -> bool:
-        return self.dense.strides[0] < self.dense.strides[1]
+        return by_columns(self.dense)
 
     def rows(self, rows: slice | Array, threads: int = 1) -> Block:
         """A view of a slice of rows, or a copy of the indexed ones."""
-        if isinstance(rows, slice):
-            dense = self.dense[rows]
-        elif self.compiled and (self.dense.flags.f_contiguous or self.dense.flags.c_contiguous):
-            dense = self._gathered(rows, threads)
-        else:
-            dense = self.dense[rows]
+        dense = self.dense[rows] if isinstance(rows, slice) else gather(self.dense, rows, threads)
         return replace(self, dense=dense, sparse=self.sparse and self.sparse.rows(rows))
 
-    def _gathered(self, index: Array, threads: int) -> Array:
-        by_rows = self.dense.flags.c_contiguous
-        out = np.empty((len(index), len(self.at)), self.dense.dtype, "C" if by_rows else "F")
-
-        def copy(part: int) -> None:
-            if by_rows:
-                some = slice(len(index) * part // threads, len(index) * (part + 1) // threads)
-                self.dense.take(index[some], 0, out[some], "clip")
-            else:
-                for j in range(part, len(self.at), threads):
-                    self.dense[:, j].take(index, 0, out[:, j], "clip")
-
-        list(in_order(copy, range(threads), threads))
-        return out
+    @property
+    def is_ready(self) -> bool:
+        """Whether products can read the dense columns where they lie."""
+        strides = self.dense.strides
+        laid_out = not self.dense.size or (8 in strides and min(strides) >= 0)
+        return laid_out and self.dense.dtype == float and not self.remote
 
     def ready(self) -> Block:
         """These rows as float64 that BLAS can read. It may copy them, so use it on a few."""
         if self.remote:
             centred = self.dense - self.centre
             return replace(self, dense=centred, centre=0 * self.centre, remote=False)
-        if self.dense.dtype != float or 8 not in self.dense.strides:
-            return replace(self, dense=self.dense.astype(float))
-        return self
+        return self if self.is_ready else replace(self, dense=self.dense.astype(float))
 
     def times(self, v: Array, dense: bool = True) -> Array:
         """X v. Without ``dense``, the caller adds the uncentred dense columns' share."""
@@ -153,14 +138,15 @@ class Block:
         out[self.at] += few[self.at]
         return out
 
-    def squares(self, w: Array) -> Array:
-        """The diagonal of X'WX."""
+    def squares(self, w: Array, exact: bool = True) -> Array:
+        """The diagonal of X'WX. Unless ``exact``, a cell stored twice counts as two cells."""
         out = np.zeros(self.width)
         out[self.at] = w @ (self.dense - self.centre) ** 2
         if self.intercept:
             out[0] = w.sum()
         if self.sparse:
-            _kernels().sparse_squares(*self.sparse.arrays, w, out[self.sparse.shift :])
+            sparse = self.sparse.merged(self.width) if exact else self.sparse
+            _kernels().sparse_squares(*sparse.arrays, w, out[sparse.shift :])
         return out
 
     def half_gram(self, w: Array) -> Array:
@@ -204,28 +190,15 @@ class Block:
 
     def _moments(self, root: Array, last: Array | None = None) -> Array:
         """S'S for S = [root * (dense - centre), root, last]; the last two only where needed."""
-        n, d = self.dense.shape
         if not self.compiled and not self.intercept and last is None:
             scaled = self.dense * root[:, None]
             return np.asarray(scaled.T @ scaled)
-        if self.compiled and d <= NARROW:
+        if self.compiled and len(self.at) <= NARROW:
             from raphson.design.tiles import narrow_gram
 
             return narrow_gram(self.dense, self.centre, root, last)
-        step, moments = max(2 * d, 2**20 // (d + 2)), np.zeros((d + 2, d + 2))
-        kind, order = np.float32 if self.single else float, "F" if self.by_columns else "C"
-        strip = np.zeros((min(step, n), d + 2), kind, order)  # type: ignore[call-overload]
-        for start in range(0, n, step):
-            rows, scaled = slice(start, start + step), strip[: n - start]
-            if self.compiled and not self.by_columns:
-                _kernels().scale_rows(self.dense[rows], self.centre, root[rows], scaled)
-            else:
-                np.multiply(self.dense[rows] - self.centre, root[rows, None], out=scaled[:, :d])
-            scaled[:, d] = root[rows]
-            if last is not None:
-                scaled[:, d + 1] = last[rows]
-            moments += np.dot(scaled.T, scaled)
-        return moments
+        scale = _kernels().scale_rows if self.compiled and not self.by_columns else scale_rows
+        return strip_gram(self.dense, self.centre, root, last, scale, self.single)
 
     def _explicit(self) -> tuple[Array, Array]:
         """The intercept and the centred dense columns, with their coefficient indices."""
@@ -262,15 +235,3 @@ class Block:
         sparse = self.sparse and self.sparse.without(at)
         centre = np.zeros(len(every))
         return replace(self, dense=dense, at=every, centre=centre, sparse=sparse, remote=False)
-
-
-def _centre(dense: Array) -> tuple[Array, bool]:
-    """Medians of a spread of rows, and whether any is far larger than its column's range.
-
-    Not means: one cell holding 999999999 would drag its column's mean far from the rest.
-    """
-    sample = np.sort(dense[:: len(dense) // 61 | 1].astype(float), axis=0)
-    centre = np.nan_to_num(sample[len(sample) // 2], posinf=0, neginf=0)
-    quartiles = sample[len(sample) * 3 // 4] - sample[len(sample) // 4]
-    spread = np.where(quartiles > 0, quartiles, np.where(np.abs(centre) > 1, 0, 1))
-    return centre, bool((np.abs(centre) > 1e4 * spread).any())

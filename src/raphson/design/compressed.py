@@ -51,7 +51,8 @@ class Compressed:
 
     def rows(self, rows: slice | Array) -> Compressed:
         if isinstance(rows, slice):
-            return replace(self, starts=self.starts[rows.start : rows.stop + 1])
+            first, stop, _ = rows.indices(len(self.starts) - 1)
+            return replace(self, starts=self.starts[first : stop + 1])
         counts = self.starts[rows + 1] - self.starts[rows]
         starts = np.r_[0, np.cumsum(counts)].astype(self.starts.dtype)
         source = np.repeat(self.starts[rows] - starts[:-1], counts) + np.arange(starts[-1])
@@ -59,11 +60,20 @@ class Compressed:
             self, starts=starts, columns=self.columns[source], values=self.values[source]
         )
 
+    def merged(self, width: int) -> Compressed:
+        """The same with one entry a cell: SciPy lets a cell be the sum of several."""
+        if self.per_row:
+            return self
+        matrix = self.to_scipy(width)
+        matrix.sum_duplicates()
+        return Compressed.from_scipy(matrix, 0)
+
     def without(self, at: Array) -> Compressed:
         """The same with the given coefficients' entries set to zero."""
         return replace(self, values=self.values * ~np.isin(self.columns, at - self.shift))
 
     def to_scipy(self, width: int) -> Any:
+        """A copy, with a column for every coefficient."""
         from scipy import sparse
 
         used = slice(self.starts[0], self.starts[-1])

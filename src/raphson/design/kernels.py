@@ -8,6 +8,8 @@ negative ones at every access.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from raphson.arrays import Array
@@ -33,7 +35,7 @@ def sparse_times(
     for top in range(0, len(out) if k else 0, _STRIP):
         part = out[top : top + _STRIP]
         for f in range(k):
-            a = np.uint64(starts[top] + f)
+            a: Any = np.uint64(starts[top] + f)
             for i in range(len(part)):
                 part[i] += values[a] * v[columns[a]]
                 a += np.uint64(k)
@@ -48,7 +50,7 @@ def sparse_times(
 def sparse_back(starts: Array, columns: Array, values: Array, k: int, r: Array, out: Array) -> None:
     for top in range(0, len(r) if k else 0, _STRIP):
         for f in range(k):
-            a = np.uint64(starts[top] + f)
+            a: Any = np.uint64(starts[top] + f)
             for weight in r[top : top + _STRIP]:
                 out[columns[a]] += weight * values[a]
                 a += np.uint64(k)
@@ -88,7 +90,7 @@ def sparse_pairs(
     for top in range(0, len(w) if k else 0, 8 * _STRIP):
         for f in range(k):
             for gap in range(np.uint64(1), np.uint64(k - f)):
-                a = np.uint64(starts[top] + f)
+                a: Any = np.uint64(starts[top] + f)
                 for weight in w[top : top + 8 * _STRIP]:
                     half[columns[a], columns[a + gap]] += weight * values[a] * values[a + gap]
                     a += np.uint64(k)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -106,40 +107,46 @@ class Likelihood:
         return [value, gradient, curvature]
 
     def __call__(self, x: Array, need: Need = None) -> Point:
-        family, matrix = self.family, need in ("observed", "expected")
-        if need and family.canonical:
-            information: Information | None = "expected"
-        else:
-            information = "observed" if need == "operator" else need
-        kept: dict[int, Array] = {}
+        if need is None:
+            return self._point(x, lambda rows: self._sweep(rows, x, None, False)[:2])[0]
+        if need == "operator":
+            return self._with_operator(x)
+        information: Information = "expected" if self.family.canonical else need
+        point, (half,) = self._point(x, lambda rows: self._sweep(rows, x, information, True), 2)
+        return replace(point, need=information, hessian=self._completed(half))
+
+    def _with_operator(self, x: Array) -> Point:
+        information: Information = "expected" if self.family.canonical else "observed"
 
         def work(rows: Rows) -> list[Any]:
-            sums = self._sweep(rows, x, information, matrix)
-            if need == "operator" and rows.span:
-                kept[rows.span.start] = sums[2]
-            return sums if matrix else sums[:2]
+            loss, gradient, curvature = self._sweep(rows, x, information, False)
+            return [loss, gradient, [curvature]]  # lists add up by joining, in the rows' order
 
-        loss, gradient, *half = self.source.sum(work, self.size ** (1 + matrix))
+        point, (parts,) = self._point(x, work)
+        return replace(point, need="operator", operator=self.operator(np.concatenate(parts, -1)))
+
+    def _point(
+        self, x: Array, work: Callable[[Rows], list[Any]], order: int = 1
+    ) -> tuple[Point, list[Any]]:
+        """Value and gradient from the first two of the blocks' sums, and the other sums."""
+        loss, gradient, *others = self.source.sum(work, self.size**order)
         penalty, pull = self.penalty(x)
-        value, magnitude = loss + self.constant + penalty, self.tally.size(family)
-        scale = 1.0
-        if family.has_dispersion:
-            scale = max(2 * abs(value), 1e-13 * magnitude, 1e-300) / len(self.source)
-        elif self.tally.weight < len(self.source):  # tiny weights must not loosen the test
-            scale = self.tally.weight / len(self.source)
+        value = loss + self.constant + penalty
+        scale, noise = self._scale(value), self._noise(loss, value)
+        return Point(x, value, gradient.ravel() + pull, scale=scale, noise=noise), others
+
+    def _scale(self, value: float) -> float:
+        """Roughly the dispersion, in which decrements are judged."""
+        n = len(self.source)
+        if self.family.has_dispersion:
+            return max(2 * abs(value), 1e-13 * self.tally.size(self.family), 1e-300) / n
+        return min(self.tally.weight / n, 1.0)  # tiny weights must not loosen the test
+
+    def _noise(self, loss: float, value: float) -> float:
+        """How far rounding can move the value."""
+        magnitude = self.tally.size(self.family)
         noise = 1e-13 * (abs(loss) + abs(self.constant) + math.sqrt(abs(value) * magnitude))
-        if family.name != "gaussian":
-            noise += 1e-15 * magnitude
-        return Point(
-            x,
-            value,
-            gradient.ravel() + pull,
-            "expected" if matrix and family.canonical else need,
-            self._completed(half[0]) if half else None,
-            self.operator(np.concatenate([kept[k] for k in sorted(kept)], -1)) if kept else None,
-            scale,
-            noise,
-        )
+        return noise if self.family.name == "gaussian" else noise + 1e-15 * magnitude
 
     def _completed(self, half: Array) -> Array:
         whole: Array = half + half.T
@@ -161,7 +168,7 @@ class Likelihood:
 
         def squares(rows: Rows) -> list[Array]:
             own = rows.weigh(self.family.own_curvature(curvature[..., rows.span]))
-            return [np.array([rows.block.squares(w) for w in np.atleast_2d(own)])]
+            return [np.array([rows.block.squares(w, exact=False) for w in np.atleast_2d(own)])]
 
         def times(v: Array) -> Array:
             def work(rows: Rows) -> list[Array]:
@@ -178,12 +185,20 @@ class Likelihood:
             diagonal += self.ridge.diagonal(self.family.shape)
         return Operator(times, diagonal.ravel())
 
+    def drift(self, z: Array, step: Array) -> float:
+        """Roughly the largest relative change in a row's information that a step makes."""
+        relative = self.family.function.exponent is not None
+
+        def work(rows: Rows) -> float:
+            change = rows.block.times(step.reshape(self.shape))
+            return float(np.abs(change / self.eta(rows, z) if relative else change).max())
+
+        return max(self.source.each(work))
+
     def pearson(self, z: Array) -> float:
         """Pearson's statistic."""
 
         def work(rows: Rows) -> list[float]:
-            mean = self.family.mean(self.eta(rows, z))
-            square = (rows.y - mean) ** 2
-            return [rows.total(np.where(square > 0, square / self.family.variance(mean), 0))]
+            return [rows.total(self.family.pearson(self.eta(rows, z), rows.y))]
 
         return float(self.source.sum(work)[0])

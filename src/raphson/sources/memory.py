@@ -36,7 +36,8 @@ class Source:
         n, per_row = len(self), self.rows.block.entries_per_row
         # Columns stored apart are read twice, the second time from cache if the block is small.
         cells = min(_CELLS >> (2 * self.rows.block.by_columns), max(n * per_row / 4, _CELLS / 8))
-        step = max(min(cells / per_row, _ROWS / self.outputs), 8 * size / per_row)
+        least = size * (8 if self.rows.block.is_ready else 1)  # others are copied, block by block
+        step = max(min(cells / per_row, _ROWS / self.outputs), least / per_row)
         count = math.ceil(n / step)
         count = max(count, 1) if count <= 2 else -(-count // 4) * 4
 
