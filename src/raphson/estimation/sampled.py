@@ -9,12 +9,12 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.design.block import NARROW
-from raphson.estimation.newton import close_enough
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference.covariance import user_root
 from raphson.inference.existence import can_separate, proves_existence
@@ -24,12 +24,15 @@ from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
-from raphson.optimize.result import Log
+from raphson.optimize.result import Iteration, Log
 from raphson.optimize.solvers import LBFGS, Newton
 
 _SHARE = 8  # one row in this many is sampled
 _RUN = 8  # neighbouring rows taken together, a cache line of a column
 _ROWS_PER_COLUMN = 20
+_POOR_GAIN = 0.4  # a step that leaves this share of the gap shows the sample to be untypical
+
+Test = Callable[[Point, Step], bool]
 
 
 def _can_sample(model: Likelihood, rows_per_column: int = _ROWS_PER_COLUMN) -> bool:
@@ -71,12 +74,13 @@ def _single(model: Likelihood) -> Likelihood:
     return model.on(replace(rows, block=replace(rows.block, single=True)))
 
 
-def _newton(model: Likelihood, z: Array, log: Log, near: Callable[[Point, Step], bool]) -> Run:
-    """Newton's method, on float32 Hessians if they are conditioned well enough to serve."""
-    run = descend(_single(model), z, Newton(), log, near)
-    if _pivot(run) < 1e-3 and len(model.source.rows.block.at) > NARROW:
-        run = descend(model, z, Newton(), log, near)
-    return run
+def _newton(model: Likelihood, z: Array, log: Log, near: Test) -> Run:
+    """Newton's method, on float32 Hessians if they are wide and well enough conditioned."""
+    if len(model.source.rows.block.at) > NARROW:
+        run = descend(_single(model), z, Newton(), log, near)
+        if _pivot(run) >= 1e-3:
+            return run
+    return descend(model, z, Newton(), log, near)
 
 
 def _pivot(run: Run) -> float:
@@ -124,36 +128,85 @@ def _proven(sample: Likelihood, head: Run) -> Run | None:
     return None
 
 
-def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
-    """The optimum or, if the sample does not serve, the best start so far."""
-    model = state.model
-    sample = _sample(model)
-    head = _rough(sample, state.z, _SHARE)
-    head = head and _proven(sample, head)
-    if head is None or head.step.factor is None:
-        return state
-    rough = head.step.factor.inverse_root()
-    errors = np.linalg.norm(user_root(model, state.free, rough), axis=1)
+def _beyond_rounding(model: Likelihood, factor: Cholesky, precision: float) -> bool:
+    """Whether each column varies by more than its entries' rounding, which centring magnifies."""
+    own = factor.lower.diagonal()[: model.width] / factor.lower[0, 0]
+    return bool((own > 1e3 * precision * np.abs(model.basis.centre)).all())
 
-    def close(point: Point, step: Step) -> bool:
-        """Whether the step ahead, gaining what the last one did, lands within the goal."""
-        gaps = [row.gap for row in log.rows[-2:]]
-        gain = max(min(1.0, 1.5 * gaps[-1] / gaps[0]) if gaps[0] > 0 else 1.0, 0.01)
-        left = step.decrement * gain / point.scale
+
+def _gains(rows: list[Iteration]) -> list[float]:
+    """The share of the gap that each step left."""
+    return [new.gap / old.gap if old.gap > 0 else 1.0 for old, new in pairwise(rows)]
+
+
+def _typical(rows: list[Iteration]) -> bool:
+    """Whether the sample's curvature held for the whole: every step full, and a good gain.
+
+    An outlier that it missed can leave L-BFGS on a plateau, with a gap that only looks small.
+    """
+    searched = rows[-1].nfev - rows[0].nfev >= len(rows)
+    return not searched and max(_gains(rows), default=0) < _POOR_GAIN
+
+
+def _landing(state: Estimate, settings: Settings, log: Log, factor: Cholesky) -> Test:
+    """L-BFGS's test: the step ahead, gaining what the last two did, lands within the goal."""
+    model, began = state.model, len(log.rows)
+    errors = np.linalg.norm(user_root(model, state.free, factor.inverse_root()), axis=1)
+
+    def test(point: Point, step: Step) -> bool:
+        rows = log.rows[began:]
+        if not _typical(rows):  # Newton's method will finish
+            return within(1e-3)(point, step)
+        gain = max(1.5 * max(_gains(rows[-3:]), default=1 / 1.5), 0.01) / point.scale
+        left = step.decrement * gain
         if settings.errors or settings.tol:
             return 0 <= left <= max(settings.tol or 0, 2e-3 * settings.errors)
         # What is left will be spread over the coefficients about as this step is.
         moves = np.abs(model.basis.to_user(step.vector.reshape(model.shape)).ravel()) / errors
-        return 0 <= left <= 1e-6 and moves.max() * math.sqrt(gain / point.scale) < 6e-5
+        return 0 <= left <= 1e-6 and moves.max() * math.sqrt(gain) < 6e-5
 
-    start, solver = head.point.x + head.step.vector, _quasi_newton(head.step.factor)
-    run = descend(model, start, solver, log, close, stop=lambda rows: len(rows) > 25)
-    if not run.converged:
-        return state if run.status == "not_finite" else state.after(run)
-    if not settings.errors:
+    return test
+
+
+def _settled(model: Likelihood, sample: Likelihood, rough: Cholesky, tol: float | None) -> Test:
+    """Newton's test: the step leaves the Hessian as it is, so that the errors are right.
+
+    The sample's rows can vouch for that unless others dominate some column's information.
+    """
+
+    def test(point: Point, step: Step) -> bool:
+        if within(tol or 1e-12)(point, step):
+            return True
+        if tol or step.factor is None or not within(1e-2)(point, step):
+            return False
+        ratio = (step.factor.lower.diagonal() / rough.lower.diagonal()) ** 2
+        witness = sample if ratio.max() < 1.02 * np.median(ratio) else model
+        return witness.drift(point.x, step.vector) < 1e-3
+
+    return test
+
+
+def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
+    """The optimum or, if the sample does not serve, the best start so far."""
+    model, began = state.model, len(log.rows)
+    sample = _sample(model)
+    head = _rough(sample, state.z, _SHARE)
+    head = head and _proven(sample, head)
+    rough = head.step.factor if head else None
+    if head is None or rough is None or not _beyond_rounding(model, rough, settings.precision):
+        return state
+
+    start, landing = head.point.x + head.step.vector, _landing(state, settings, log, rough)
+    run = descend(model, start, _quasi_newton(rough), log, landing, lambda rows: len(rows) > 25)
+    if run.status == "not_finite":
+        return state
+    if run.converged and not settings.errors and _typical(log.rows[began:]):
         return state.after(run).accepted()
+    if not run.converged and np.isfinite(model.family.domain).any():
+        return state.after(run)  # perhaps jammed against the edge
 
-    settled = close_enough(state, settings, sample)
-    run = descend(model, run.point.x + run.step.vector, Newton(), log, settled)
-    sound = run.converged and run.step.factor is not None and run.step.factor.pivot > SUSPECT
-    return state.after(run).accepted() if sound else state
+    start = run.point.x + run.step.vector if run.converged else run.point.x
+    run = descend(model, start, Newton(), log, _settled(model, sample, rough, settings.tol))
+    if run.status == "not_finite" or _pivot(run) <= SUSPECT:
+        return state
+    return state.after(run).accepted() if run.converged else state.after(run)
