@@ -189,7 +189,12 @@ def test_awkward_data_reach_their_optimum(compiled, kind, shape, covariance):
 @pytest.mark.parametrize("covariance", ["auto", None])
 @pytest.mark.parametrize(
     ("kind", "shape", "seed"),
-    [("probit", "sentinel", 1), ("logistic", "outliers", 4), ("tweedie", "heavy tails", 1)],
+    [
+        ("probit", "sentinel", 1),
+        ("logistic", "outliers", 4),
+        ("tweedie", "heavy tails", 1),
+        ("gamma", "heavy tails", 10),
+    ],
 )
 def test_rows_that_the_sample_misses_still_count(compiled, kind, shape, seed, covariance):
     problem(kind, shape, seed).check(covariance)
@@ -352,3 +357,17 @@ def test_wide_sparse_least_squares_needs_no_penalty():
     # The decrement over the variance bounds every coefficient's squared error in its own units.
     gradient = X.T @ residual
     assert gradient @ newton_step(lambda v: X.T @ (X @ v), gradient) < 1e-8 * residual.var()
+
+
+@pytest.mark.parametrize("covariance", ["auto", None])
+@pytest.mark.parametrize("width", [3, 42])
+def test_factors_as_codes_reach_the_optimum_of_their_indicators(width, covariance):
+    case, rng = problem("poisson", n=30_000, p=width), np.random.default_rng(1)
+    codes = np.minimum(rng.geometric(0.4, 30_000) - 1, 12)
+    table = {f"x{j}": column for j, column in enumerate(case.X.T)}
+    table |= {"g": np.array(list("abcdefghijklm"))[codes], "y": case.y}
+    fit = rp.glm("y ~ .", table, family="poisson", covariance=covariance)
+    expanded = replace(case, X=np.c_[case.X, np.equal.outer(codes, range(1, 13))])
+    coef, se, deviance = expanded.optimum(fit.coef.to_numpy())
+    assert np.abs((fit.coef - coef) / se).max() < 1e-4
+    assert fit.deviance == pytest.approx(deviance, rel=1e-8)

@@ -186,6 +186,17 @@ def _settled(model: Likelihood, sample: Likelihood, rough: Cholesky, tol: float 
     return test
 
 
+def _first(state: Estimate, head: Run, log: Log) -> Point:
+    """The whole at the sample's optimum, unless a row that it missed makes that the worse start."""
+    log.nfev += 1
+    point = state.model(head.point.x + head.step.vector)
+    if point.finite and point.value < 2 * head.point.value:
+        return point
+    log.nfev += 1
+    plain = state.model(state.z)
+    return point if point.finite and point.value < plain.value else plain
+
+
 def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     """The optimum or, if the sample does not serve, the best start so far."""
     model, began = state.model, len(log.rows)
@@ -196,8 +207,8 @@ def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     if head is None or rough is None or not _beyond_rounding(model, rough, settings.precision):
         return state
 
-    start, landing = head.point.x + head.step.vector, _landing(state, settings, log, rough)
-    run = descend(model, start, _quasi_newton(rough), log, landing, lambda rows: len(rows) > 25)
+    first, landing = _first(state, head, log), _landing(state, settings, log, rough)
+    run = descend(model, first, _quasi_newton(rough), log, landing, lambda rows: len(rows) > 25)
     if run.status == "not_finite":
         return state
     if run.converged and not settings.errors and _typical(log.rows[began:]):
