@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pytest
 from gauntlet import KINDS, Outcome, judge, problems
+from more_kinds import MORE_KINDS
 from scipy import sparse
 
 import raphson as rp
@@ -54,7 +55,7 @@ def check(problem, X, **options):
 
 @pytest.fixture(
     scope="module",
-    params=[(kind, seed) for seed in SEEDS for kind in KINDS],
+    params=[(kind, seed) for seed in SEEDS for kind in KINDS + MORE_KINDS],
     ids=lambda param: f"{param[0][0].__name__}-{param[1]}",
 )
 def problem(request):

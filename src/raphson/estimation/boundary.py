@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +12,21 @@ from raphson.arrays import Array
 from raphson.estimation.newton import maximise
 from raphson.estimation.state import Estimate, Settings
 from raphson.objectives.likelihood import Likelihood
-from raphson.optimize.loop import descend, within
+from raphson.optimize.loop import Run, descend
+from raphson.optimize.objective import Objective, Point
 from raphson.optimize.result import Log
 from raphson.optimize.solvers import Solver
 
-_WALLS = 10.0 ** -np.arange(1, 12, 2)
+_LOWEST = 1e-11  # the last wall, in units of the dispersion
 
 
 def is_bounded(model: Likelihood) -> bool:
     return bool(np.isfinite(model.family.domain).any())
+
+
+def can_touch_edge(model: Likelihood) -> bool:
+    """Whether some response draws its mean towards an edge of the link's domain."""
+    return is_bounded(model) and (model.family.name == "binomial" or model.tally.y.min() <= 0)
 
 
 def _room(model: Likelihood, z: Array) -> Array:
@@ -34,10 +42,8 @@ def is_interior(state: Estimate) -> bool:
     The information grows without bound near an edge, so a small decrement proves nothing.
     """
     model = state.model
-    if not is_bounded(model) or state.step is None:
+    if state.step is None or not can_touch_edge(model):
         return True
-    if model.family.name != "binomial" and model.tally.y.min() > 0:
-        return True  # no response draws its mean towards the edge
     room, before = _room(model, state.z), _room(model, state.z - state.embed(state.step.vector))
     return bool((room > 0.9 * before).all() and room.min() > 1e-10 * room.max())
 
@@ -47,6 +53,47 @@ def _walled(state: Estimate, height: float) -> Estimate:
     return replace(state, whole=whole, model=model)
 
 
+def wall_heights(start: Point, n_rows: int) -> Array:
+    """From a tenth of a row's loss down to next to nothing, a hundredfold at a time."""
+    top = 0.1 * max(start.scale, start.value / n_rows)
+    return top / 100.0 ** np.arange(round(math.log(top / (_LOWEST * start.scale), 100)) + 1)
+
+
+def behind_walls(
+    walled: Callable[[float], Objective],
+    heights: Array,
+    x: Array,
+    solver: Solver,
+    log: Log,
+    runaways: int = 0,
+) -> Iterator[Run]:
+    """The minimum behind each wall in turn, for as long as rounding allows. The last may fail.
+
+    A wall pushes separated rows on for ever, so each of the ``runaways`` adds its height to
+    the decrement.
+    """
+
+    def run_behind(height: float, x: Array, patience: float) -> Run:
+        enough = height * (1e-2 + 2 * runaways)
+        return descend(
+            walled(height),
+            x,
+            solver,
+            log,
+            done=lambda _, step: 0 <= step.decrement <= enough,
+            stop=lambda rows: len(rows) > patience,
+        )
+
+    for count, height in enumerate(heights):
+        run = run_behind(height, x, 40 if count > 3 else math.inf)
+        if count > 3 and run.status in ("stalled", "stopped"):
+            return  # rows on the edge are as near to it as they can come
+        yield run
+        if not run.converged:
+            return
+        x = run.point.x
+
+
 def follow_barrier(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Estimate:
     """Maximise behind an ever lower logarithmic wall.
 
@@ -54,23 +101,23 @@ def follow_barrier(state: Estimate, settings: Settings, log: Log, solver: Solver
     Separation does not depend on the wall, so it is settled behind the first and best
     conditioned one.
     """
-    unit = state.model(state.z).scale
-    state = maximise(_walled(state, _WALLS[0] * unit), replace(settings, tol=1e-4), log, solver)
+    heights = wall_heights(state.model(state.z), len(state.model.source))
+    first = maximise(_walled(state, heights[0]), replace(settings, tol=1e-4), log, solver)
+    state, rooms = _walled(first, 0.0), []
     if state.status == "not_converged" or len(state.model.source) == 0:
-        return _walled(state, 0.0)
-    rooms = [_room(state.model, state.z)]
-    for wall in _WALLS[1:]:
-        objective = state.restrict(_walled(state, wall * unit).model)
-        run = descend(objective, state.z[state.free], solver, log, within(1e-2 * wall))
-        if run.status == "stalled" and len(rooms) > 2:
-            break  # rows on the edge are as near to it as rounding lets them come
+        return state
+
+    def walled(height: float) -> Objective:
+        return first.restrict(replace(first.model, barrier=height))
+
+    for run in behind_walls(walled, heights, state.z[state.free], solver, log):
         state = state.after(run)
         if not run.converged:
-            return _walled(state, 0.0)
+            return state
         rooms.append(_room(state.model, state.z))
-        if wall < 1e-6 and (rooms[-1] > 0.9 * rooms[-2]).all():
+        if len(rooms) > 3 and (rooms[-1] > 0.9 * rooms[-2]).all():
             break
-    state, on_edge = _walled(state, 0.0), rooms[-1] < 0.5 * rooms[-2]
+    on_edge = rooms[-1] < 0.5 * rooms[-2]
     if not on_edge.any():
         return maximise(state, settings, log, solver)
     value = state.model(state.z).value

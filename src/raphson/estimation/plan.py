@@ -9,7 +9,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation import least_squares
-from raphson.estimation.boundary import follow_barrier, is_bounded, is_interior
+from raphson.estimation.boundary import can_touch_edge, follow_barrier, is_bounded, is_interior
 from raphson.estimation.chosen import run_chosen
 from raphson.estimation.firth import with_rough_curvature
 from raphson.estimation.floor import floored
@@ -116,10 +116,17 @@ def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Es
             z = given if state.model(given).finite else z
         return run_chosen(replace(state, z=z), settings, log)
 
+    def judge() -> Estimate:
+        return _automatic(state, replace(settings, tol=None), Log(1000), solver)
+
+    # No unconstrained solver reaches an optimum on the edge, so that is ruled out first.
+    verdict = judge() if can_touch_edge(state.model) else None
+    if verdict and verdict.status == "boundary":
+        return verdict
     reached = attempt(state)
     if reached.status == "converged" and _vouched_for(reached, solver):
         return reached
-    verdict = _automatic(state, replace(settings, tol=None), Log(1000), solver)
+    verdict = verdict or judge()
     if verdict.status == "boundary" or len(verdict.model.source) == 0:
         return verdict
     if verdict.status == "separated":

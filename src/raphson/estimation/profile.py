@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.estimation.boundary import is_bounded
+from raphson.estimation.boundary import behind_walls, is_bounded, wall_heights
 from raphson.estimation.firth import with_rough_curvature
 from raphson.estimation.floor import floored
 from raphson.estimation.start import default_start, inside
@@ -17,7 +17,7 @@ from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import damped_cholesky
 from raphson.optimize.loop import descend, within
-from raphson.optimize.objective import Subspace
+from raphson.optimize.objective import Objective, Subspace
 from raphson.optimize.result import Log
 from raphson.optimize.solvers import Newton
 
@@ -67,28 +67,32 @@ class Restriction:
 
     def minimum(self, values: Array, near: Array) -> tuple[float, Array]:
         """The least objective at these values, and where; ``near`` is a solution nearby."""
-        guess, bounded = near + self.path @ (values - self.fixed @ near), is_bounded(self.model)
+        if bounded := is_bounded(self.model):  # a wall needs a start well clear of the edge
+            near = default_start(self.model, self.free)
+        guess = near + self.path @ (values - self.fixed @ near)
         origin = inside(self.model, guess, self.axes) if bounded else guess
         if origin is None or not (first := self.model(origin)).finite:
             return math.inf, near
-        x = np.zeros(self.axes.shape[1])
-        for wall in (1e-3, 1e-6, 1e-9) if bounded else (0.0,):
-            model = replace(self.model, barrier=wall * first.scale)
-            objective = Subspace(
-                Firth(model, self.free) if self.firth else model, origin, self.axes
-            )
-            # A wall pushes separated rows on for ever, and each adds its height to the decrement.
-            slack = 2 * wall * self.runaways
-            if self.firth:
-                run = with_rough_curvature(objective, x, 1e-13, Log(500))
-            else:
-                run = descend(objective, x, floored(Newton()), Log(500), within(1e-11 + slack))
-            if run.status == "not_finite":
-                return math.inf, near
-            if not within(1e-7 + slack)(run.point, run.step):
-                raise Unprofilable
-            x = run.point.x
-        z = objective.embed(x)
+
+        def along(objective: Objective) -> Subspace:
+            return Subspace(objective, origin, self.axes)
+
+        def walled(height: float) -> Subspace:
+            return along(replace(self.model, barrier=height))
+
+        x, solver, log = np.zeros(self.axes.shape[1]), floored(Newton()), Log(1000)
+        if self.firth:
+            run = with_rough_curvature(along(Firth(self.model, self.free)), x, 1e-13, log)
+        elif bounded:
+            heights = wall_heights(first, len(self.model.source))
+            *_, run = behind_walls(walled, heights, x, solver, log, self.runaways)
+        else:
+            run = descend(along(self.model), x, solver, log, within(1e-11))
+        if run.status == "not_finite":
+            return math.inf, near
+        if not (run.converged or within(1e-7)(run.point, run.step)):
+            raise Unprofilable
+        z = origin + self.axes @ run.point.x
         return (self.model(z).value if bounded else run.point.value), z
 
 

@@ -81,9 +81,9 @@ def inside(model: Likelihood, z: Array, axes: Array) -> Array | None:
     A = np.vstack([side * moves / sizes for side, _ in walls])
     short = np.concatenate([side * (edge - eta) for side, edge in walls])
     for room in abs(float(_level(model))) * np.array([0.3, 1e-2, 1e-5, 1e-8]):
-        if (move := shortest(A, short + room)[0]) is not None:
-            if model(moved := z + axes @ (move / sizes)).finite:
-                return np.asarray(moved)
+        move = shortest(A, short + room)[0]
+        if move is not None and model(moved := z + axes @ (move / sizes)).finite:
+            return np.asarray(moved)
     return None
 
 

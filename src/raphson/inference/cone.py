@@ -16,14 +16,29 @@ from raphson.arrays import Array
 from raphson.linalg import without_dust
 
 
+def _nonnegative_fit(A: Array, b: Array) -> tuple[Array, float]:
+    """Non-negative least squares for unit-sized columns, and the norm of its residual.
+
+    SciPy's fast routine can stop short when columns tie, so its answer is checked.
+    """
+    from scipy.optimize import lsq_linear, nnls
+
+    try:
+        x = nnls(A, b, maxiter=30 * A.shape[1])[0]
+    except RuntimeError:
+        x = np.zeros(A.shape[1])
+    slopes = (A @ x - b) @ A
+    if max(-slopes.min(), np.abs(slopes[x > 0]).max(initial=0)) > 1e-11 * (1 + x.sum()):
+        x = lsq_linear(A, b, (0, np.inf), "bvls", tol=1e-14, max_iter=30 * A.shape[1]).x
+    return x, float(np.linalg.norm(A @ x - b))
+
+
 def shortest(A: Array, h: Array, likely: Array | None = None) -> tuple[Array | None, Array]:
     """The shortest d with A d >= h, or None, and the rows that decide the matter.
 
     Works on a growing set of the ``likely`` and the most violated rows. A solution is
     checked on them all.
     """
-    from scipy.optimize import nnls
-
     width, norms = A.shape[1], np.sqrt(np.einsum("ij,ij->i", A, A))
     norms[norms == 0] = 1
     target, d = np.r_[np.zeros(width), 1], np.zeros(width)
@@ -44,7 +59,7 @@ def shortest(A: Array, h: Array, likely: Array | None = None) -> tuple[Array | N
         # Scaling h by the length that d is likely to have keeps the problem balanced.
         reach = max(float(np.linalg.norm(d)), float(stacked[-1].max()))
         stacked[-1] /= reach
-        shares, distance = nnls(stacked, target, maxiter=30 * len(working))
+        shares, distance = _nonnegative_fit(stacked, target)
         deciding = working[shares > 1e-9 * shares.max()]
         if distance < 1e-11:
             return None, deciding

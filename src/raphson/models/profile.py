@@ -63,6 +63,8 @@ def _without(refit: Refit, at: Array) -> tuple[int, float, float]:
         return lost, figures.deviance(smaller, False), smaller.value - state.value
     # Firth's test keeps the full model's penalty, so the columns stay and are held at zero.
     held = np.flatnonzero((state.identified.reshape(state.whole.shape) & ~keep).ravel())
+    if len(held) == 0:
+        return 0, figures.deviance(state, True), 0.0
     try:
         value, z = Restriction.of(state, held, True).minimum(np.zeros(len(held)), state.z)
     except Unprofilable:
