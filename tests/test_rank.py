@@ -44,6 +44,13 @@ def test_a_total_rounded_to_float32_depends_on_its_parts(stored):
     assert fit.predict(table).mean() == pytest.approx(table.y.mean())
 
 
+def test_a_total_that_includes_a_missing_value_code_still_predicts():
+    table = TABLE.assign(a=TABLE.x.mask(TABLE.index == 3, 999_999_999), b=np.sin(TABLE.index))
+    table["t"] = table.a + table.b
+    fit = aliased("count ~ a + b + t", table, match="t depends on a, b")
+    assert fit.predict(table).mean() == pytest.approx(table["count"].mean())
+
+
 def test_nested_factors():
     table = TABLE.assign(side=np.where(TABLE.g < "c", "left", "right"))
     fit = aliased("count ~ g + side", table, family="poisson", match=r"on g\[T.c\], g\[T.d\]")

@@ -85,8 +85,8 @@ def behind_walls(
         )
 
     for count, height in enumerate(heights):
-        run = run_behind(height, x, 40 if count > 3 else math.inf)
-        if count > 3 and run.status in ("stalled", "stopped"):
+        run = run_behind(height, x, 40 if count > 2 else math.inf)
+        if count > 2 and run.status in ("stalled", "stopped"):
             return  # rows on the edge are as near to it as they can come
         yield run
         if not run.converged:

@@ -27,4 +27,4 @@ def floored(solver: Solver) -> Solver:
     """A Newton method fit for flat tails. Other solvers bound their own steps."""
     if solver.direction().need is None:
         return solver
-    return replace(solver, search=_AboveZero(solver.search))
+    return replace(solver, search=_AboveZero(solver.rule))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -24,6 +25,24 @@ from raphson.optimize.solvers import Newton
 
 class Unprofilable(Exception):
     """A restricted fit did not converge."""
+
+
+class Profile(Protocol):
+    """What ``limit`` needs of an objective with one coefficient held; see ``Restriction``."""
+
+    @property
+    def z(self) -> Array: ...
+
+    @property
+    def fixed(self) -> Array: ...
+
+    @property
+    def errors(self) -> Array: ...
+
+    @property
+    def runaways(self) -> int: ...
+
+    def minimum(self, values: Array, near: Array) -> tuple[float, Array]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +115,7 @@ class Restriction:
         return (self.model(z).value if bounded else run.point.value), z
 
 
-def limit(restriction: Restriction, best: float, rise: float, side: int) -> float:
+def limit(restriction: Profile, best: float, rise: float, side: int) -> float:
     """Where one coefficient's profile, going towards ``side``, has risen so far from its best."""
     from scipy.optimize import brentq
 

@@ -28,14 +28,10 @@ LARGEST_HESSIAN = 6000  # coefficients
 
 @dataclass(frozen=True, eq=False)
 class NullSpace:
-    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column.
-
-    They do so to within ``precision``, relative to the terms that cancel.
-    """
+    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column."""
 
     dependent: Array
     vectors: Any
-    precision: float = 0.0
 
     @classmethod
     def empty(cls, size: int) -> NullSpace:
@@ -119,7 +115,7 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
     null = without_dust(null, sizes, max(1e-9, 10 * precision))
     last = width - 1 - np.argmax(null[::-1] != 0, axis=0)
     vectors = sparse.csc_array(null[:, np.argsort(last)])
-    return model, NullSpace(np.flatnonzero(aliased), vectors, precision)
+    return model, NullSpace(np.flatnonzero(aliased), vectors)
 
 
 def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | None:

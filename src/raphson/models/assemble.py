@@ -10,10 +10,12 @@ import numpy as np
 
 from raphson import errors
 from raphson.arrays import Array
+from raphson.design import Design
 from raphson.estimation import Estimate, NotFinite, Settings, estimate
 from raphson.estimation.least_squares import refined
 from raphson.estimation.theta import with_theta
 from raphson.families import Gaussian, NegativeBinomial
+from raphson.families.base import Information
 from raphson.inference.covariance import information_factor, user_root
 from raphson.models import figures, verdicts
 from raphson.models.fit import Fit
@@ -70,9 +72,7 @@ def fit_request(
 
     named = {role: v if isinstance(v, str) else None for role, v in request.extras.items()}
     fit = Fit(
-        predictor=_predictor(
-            state, inputs, beta, named, max(settings.precision, state.aliasing.precision)
-        ),
+        predictor=_predictor(state, inputs, beta, named, settings.precision),
         response=inputs.response.name,
         estimates=estimates,
         root=None if root is None else root * math.sqrt(dispersion),
@@ -148,9 +148,15 @@ def _root(state: Estimate, kind: str | None) -> Array | None:
         return None
     factor = step.factor if step.need == kind or model.family.canonical else None
     if factor is None:
-        information = "observed" if kind == "observed" else "expected"
+        information: Information = "observed" if kind == "observed" else "expected"
         factor = information_factor(model, state.z, state.free, information)
     return None if factor is None else user_root(model, state.free, factor.inverse_root())
+
+
+def _slippage(design: Design, blind: Array) -> float:
+    """How inexactly the fitted rows obey their dependencies. New rows are allowed as much."""
+    moves, sizes = np.abs(design.times(blind)), design.times(blind, absolute=True)
+    return min(float((moves / np.where(sizes > 0, sizes, 1)).max()), 1e-5)
 
 
 def _predictor(
@@ -161,6 +167,7 @@ def _predictor(
         direction = state.separation.direction.reshape(whole.shape)
     if count := len(state.aliasing.dependent):
         blind = state.aliasing.vectors @ np.random.default_rng(0).uniform(1, 2, count)
+        precision = max(precision, _slippage(inputs.design, blind))
     offsets = {role: name for role, name in named.items() if role in ("offset", "exposure")}
     classes = inputs.response.classes
     return Predictor(inputs.spec, whole.family, classes, beta, offsets, direction, blind, precision)

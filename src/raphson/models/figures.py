@@ -19,7 +19,7 @@ from raphson.sources import Rows
 def count_rows(inputs: Inputs, chosen: Array) -> int:
     """How many observations a mask of rows stands for."""
     counts = inputs.extras.get("frequency")
-    return round(chosen.sum() if counts is None else counts[chosen].sum())
+    return int(chosen.sum() if counts is None else counts[chosen].sum().round())
 
 
 def limit_deviance(state: Estimate) -> float:

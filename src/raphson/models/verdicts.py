@@ -148,7 +148,7 @@ def _evidence(perfect: Array, inputs: Inputs, diverging: Array) -> list[str]:
             pure = (np.bincount(cells, ~mask) == 0) & (np.bincount(cells, unexplained[k]) > 0)
             pure &= (means <= 0) | (means == 1) | (perfect.ndim == 2)
             unexplained[k] &= ~pure[cells]
-            for cell in np.flatnonzero(pure):
+            for cell in np.flatnonzero(pure).tolist():
                 outcome = _outcome(inputs, k if perfect.ndim == 2 else None, means[cell])
                 among = f"in the {_rows(sizes[cell])} with {where(cell)}, " * (size > 1)
                 said.append(f"{among}{response.name} is {outcome}")
@@ -170,7 +170,7 @@ def _remedy(state: Estimate, inputs: Inputs, levels: bool) -> str:
 def separation(state: Estimate, inputs: Inputs, kind: str, diverging: Array) -> str:
     assert state.separation is not None
     perfect, names = state.separation.perfect, [inputs.spec.names[j] for j in diverging]
-    count = count_rows(inputs, np.atleast_2d(perfect).any(axis=0))
+    count = count_rows(inputs, np.atleast_2d(perfect).sum(axis=0) > 0)
     if perfect.ndim == 2 and kind != "complete":
         how = f"rule{'s' * (count == 1)} out a class with certainty"
     else:
