@@ -69,6 +69,15 @@ def test_counts_that_are_all_zero_lie_on_the_edge(link):
     np.testing.assert_allclose(fit.coef, 0, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_light_rows_reach_the_edge_too(seed):
+    X, y = at_the_edge("poisson", "sqrt", seed, n=30)
+    counts = np.random.default_rng(seed).choice([1, 300], 30)
+    repeated = np.repeat(X, counts, axis=0), np.repeat(y, counts)
+    fit = fit_on_edge(X, y, family="poisson", link="sqrt", weights=counts / 1e6)
+    assert fit.deviance * 1e6 == pytest.approx(constrained_optimum(*repeated, "poisson", "sqrt")[1])
+
+
 def test_a_profile_follows_the_edge():
     X, y = at_the_edge("poisson", "identity", n=40)
     fit = fit_on_edge(X, y, family="poisson", link="identity")

@@ -53,15 +53,20 @@ def _walled(state: Estimate, height: float) -> Estimate:
     return replace(state, whole=whole, model=model)
 
 
-def wall_heights(start: Point, n_rows: int) -> Array:
-    """From a tenth of a row's loss down to next to nothing, a hundredfold at a time."""
-    top = 0.1 * max(start.scale, start.value / n_rows)
-    return top / 100.0 ** np.arange(round(math.log(top / (_LOWEST * start.scale), 100)) + 1)
+def _wall_heights(model: Likelihood, start: Point) -> Array:
+    """From a tenth of a row's loss down to next to nothing, a hundredfold at a time.
+
+    Like the loss, a wall is multiplied by its row's weight.
+    """
+    n = len(model.source)
+    top = 0.1 * max(start.scale, start.value / n)
+    count = round(math.log(top / (_LOWEST * start.scale), 100)) + 1
+    return np.asarray(top * n / model.tally.weight / 100.0 ** np.arange(count))
 
 
 def behind_walls(
-    walled: Callable[[float], Objective],
-    heights: Array,
+    model: Likelihood,
+    restrict: Callable[[Objective], Objective],
     x: Array,
     solver: Solver,
     log: Log,
@@ -72,19 +77,21 @@ def behind_walls(
     A wall pushes separated rows on for ever, so each of the ``runaways`` adds its height to
     the decrement.
     """
+    weights = model.source.rows.weigh(np.ones(len(model.source)))
+    # The lightest row's wall has to be felt, as far as rounding lets it be.
+    slack = 1e-2 * max(weights.min(), 1e-6 * weights.mean()) + 2 * runaways * weights.max()
 
     def run_behind(height: float, x: Array, patience: float) -> Run:
-        enough = height * (1e-2 + 2 * runaways)
         return descend(
-            walled(height),
+            restrict(replace(model, barrier=height)),
             x,
             solver,
             log,
-            done=lambda _, step: 0 <= step.decrement <= enough,
+            done=lambda _, step: 0 <= step.decrement <= height * slack,
             stop=lambda rows: len(rows) > patience,
         )
 
-    for count, height in enumerate(heights):
+    for count, height in enumerate(_wall_heights(model, restrict(model)(x))):
         run = run_behind(height, x, 40 if count > 2 else math.inf)
         if count > 2 and run.status in ("stalled", "stopped"):
             return  # rows on the edge are as near to it as they can come
@@ -101,16 +108,12 @@ def follow_barrier(state: Estimate, settings: Settings, log: Log, solver: Solver
     Separation does not depend on the wall, so it is settled behind the first and best
     conditioned one.
     """
-    heights = wall_heights(state.model(state.z), len(state.model.source))
-    first = maximise(_walled(state, heights[0]), replace(settings, tol=1e-4), log, solver)
+    top = _wall_heights(state.model, state.model(state.z))[0]
+    first = maximise(_walled(state, top), replace(settings, tol=1e-4), log, solver)
     state, rooms = _walled(first, 0.0), []
     if state.status == "not_converged" or len(state.model.source) == 0:
         return state
-
-    def walled(height: float) -> Objective:
-        return first.restrict(replace(first.model, barrier=height))
-
-    for run in behind_walls(walled, heights, state.z[state.free], solver, log):
+    for run in behind_walls(state.model, state.restrict, state.z[state.free], solver, log):
         state = state.after(run)
         if not run.converged:
             return state
@@ -119,6 +122,6 @@ def follow_barrier(state: Estimate, settings: Settings, log: Log, solver: Solver
             break
     on_edge = rooms[-1] < 0.5 * rooms[-2]
     if not on_edge.any():
-        return maximise(state, settings, log, solver)
+        return maximise(replace(state, on_edge=on_edge), settings, log, solver)
     value = state.model(state.z).value
     return replace(state, status="boundary", value=value, step=None, on_edge=on_edge)

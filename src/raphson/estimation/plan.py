@@ -123,6 +123,8 @@ def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Es
     verdict = judge() if can_touch_edge(state.model) else None
     if verdict and verdict.status == "boundary":
         return verdict
+    if verdict and verdict.status == "converged" and verdict.on_edge is not None:
+        return run_chosen(verdict, settings, log)  # the way there is blocked without a wall
     reached = attempt(state)
     if reached.status == "converged" and _vouched_for(reached, solver):
         return reached

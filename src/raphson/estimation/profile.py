@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.estimation.boundary import behind_walls, is_bounded, wall_heights
+from raphson.estimation.boundary import behind_walls, is_bounded
 from raphson.estimation.firth import with_rough_curvature
 from raphson.estimation.floor import floored
 from raphson.estimation.start import default_start, inside
@@ -90,21 +90,19 @@ class Restriction:
             near = default_start(self.model, self.free)
         guess = near + self.path @ (values - self.fixed @ near)
         origin = inside(self.model, guess, self.axes) if bounded else guess
-        if origin is None or not (first := self.model(origin)).finite:
+        if origin is None or not self.model(origin).finite:
             return math.inf, near
 
         def along(objective: Objective) -> Subspace:
             return Subspace(objective, origin, self.axes)
 
-        def walled(height: float) -> Subspace:
-            return along(replace(self.model, barrier=height))
-
         x, solver, log = np.zeros(self.axes.shape[1]), floored(Newton()), Log(1000)
         if self.firth:
             run = with_rough_curvature(along(Firth(self.model, self.free)), x, 1e-13, log)
         elif bounded:
-            heights = wall_heights(first, len(self.model.source))
-            *_, run = behind_walls(walled, heights, x, solver, log, self.runaways)
+            runs = list(behind_walls(self.model, along, x, solver, log, self.runaways))
+            # Near the end of a coefficient's range, the domain is too thin for low walls.
+            run = runs[-2] if len(runs) > 2 and not runs[-1].converged else runs[-1]
         else:
             run = descend(along(self.model), x, solver, log, within(1e-11))
         if run.status == "not_finite":

@@ -57,7 +57,7 @@ class Estimate:
     value: float = np.nan
     step: Step | None = None
     reason: str = ""  # why the last run ended
-    on_edge: Array | None = None  # which of the model's rows have a mean at its limit
+    on_edge: Array | None = None  # rows whose mean is at its limit, if a wall was needed
 
     @classmethod
     def at(cls, model: Likelihood, z: Array) -> Estimate:
