@@ -16,7 +16,7 @@ ROWS = [
     "design",
     "formula",
     "optimize",
-    "solvers calculus",
+    "solvers",
     "sources",
     "objectives",
     "inference",

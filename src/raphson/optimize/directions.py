@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -28,6 +26,7 @@ class Step:
     first: float = 1.0  # the multiple to try first
     factor: Cholesky | None = None
     need: Need = None
+    bend: Callable[[float], Array] | None = None  # a shorter move, if not along the same line
 
 
 class Direction:
@@ -81,7 +80,8 @@ def conjugate_gradients(
     """Solve A x = b until the preconditioned residual has shrunk by ``reduction``.
 
     It also ends once the residual is down to a third, if the part of b'x still to be found
-    then looks smaller than ``enough``. Returns x and whether that was reached. Negative curvature ends the solve early.
+    then looks smaller than ``enough``, and it ends early on negative curvature. Returns x and
+    whether the solve was completed.
     """
     size = np.abs(operator.diagonal)
     size = np.where(size > 0, size, size.max(initial=0) or 1.0)
@@ -122,31 +122,3 @@ class TruncatedDirection(Direction):
         decrement = -float(point.gradient @ vector)
         self._reduction = min(max((abs(decrement) / point.scale) ** 0.25 / 30, 0.01), 0.2)
         return Step(vector, decrement, need="observed")
-
-
-class LimitedMemoryDirection(Direction):
-    """L-BFGS by the two-loop recursion, around an optional approximate inverse Hessian."""
-
-    def __init__(self, memory: int, inverse: Callable[[Array], Array] | None) -> None:
-        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
-        self._inverse = inverse
-        self._size = 1.0
-
-    def propose(self, objective: Objective, point: Point) -> Step:
-        vector, shares = -point.gradient, []
-        for s, y, sy in reversed(self._pairs):
-            shares.append(s @ vector / sy)
-            vector -= shares[-1] * y
-        vector = self._inverse(vector) if self._inverse else self._size * vector
-        for s, y, sy in self._pairs:
-            vector += (shares.pop() - y @ vector / sy) * s
-        decrement = -float(point.gradient @ vector)
-        if self._pairs or self._inverse or not decrement:
-            return Step(vector, decrement)
-        return Step(vector, math.inf, first=min(1.0, 1 / math.sqrt(decrement)))
-
-    def learn(self, old: Point, new: Point) -> None:
-        s, y = new.x - old.x, new.gradient - old.gradient
-        if (sy := float(s @ y)) > 0:
-            self._pairs.append((s, y, sy))
-            self._size = sy / float(y @ y)

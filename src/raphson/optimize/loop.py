@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.optimize.directions import Step
-from raphson.optimize.objective import Need, Objective, Point
+from raphson.optimize.objective import Need, Objective, Operator, Point
 from raphson.optimize.result import Iteration, Log
 from raphson.optimize.search import Line, Trial
 from raphson.optimize.solvers import Solver
@@ -45,9 +45,18 @@ def descend(
 
     def evaluate(x: Array, need: Need = None) -> Point:
         log.nfev += 1
-        return objective(x, need)
+        point = objective(x, need)
+        if not (whole := point.operator):
+            return point
 
-    direction, began, taken = solver.direction(), len(log.rows), 0.0
+        def times(v: Array) -> Array:
+            log.nhev += 1
+            return whole.times(v)
+
+        return replace(point, operator=Operator(times, whole.diagonal))
+
+    direction, taken = solver.direction(), 0.0
+    mine: list[Iteration] = []
     point = start if isinstance(start, Point) else evaluate(start, direction.need)
     if not point.finite:
         return Run(point, Step(np.zeros_like(point.x), math.inf), "not_finite")
@@ -57,14 +66,15 @@ def descend(
         step = direction.propose(evaluate, point)
         size = math.sqrt(point.gradient @ point.gradient)
         log.record(solver.name, point.value, step.decrement / 2, size, taken)
+        mine.append(log.rows[-1])
         if done(point, step):
             return Run(point, step, "converged")
         if log.nit >= log.max_iter:
             return Run(point, step, "max_iter")
-        if stop and stop(log.rows[began:]):
+        if stop and stop(mine):
             return Run(point, step, "stopped")
         here = Trial(0.0, point.value, float(point.gradient @ step.vector), point)
-        trial = solver.search(_line(evaluate, point, step, direction.need), here, step.first)
+        trial = solver.rule(_line(evaluate, point, step, direction.need), here, step.first)
         if trial is None or np.array_equal(trial.point.x, point.x):
             return Run(point, step, "stalled")
         direction.learn(point, trial.point)
@@ -80,9 +90,10 @@ def within(tolerance: float) -> Callable[[Point, Step], bool]:
 def _line(objective: Objective, point: Point, step: Step, need: Need) -> Line:
     def at(t: float) -> Trial:
         # The first trial is nearly always accepted, so it brings the next curvature along.
-        new = objective(point.x + t * step.vector, need if t == step.first else None)
+        vector = step.bend(t) / t if step.bend and t < 1 else step.vector
+        new = objective(point.x + t * vector, need if t == step.first else None)
         if not new.finite:
             return Trial(t, math.inf, math.nan, new)
-        return Trial(t, new.value, float(new.gradient @ step.vector), new)
+        return Trial(t, new.value, float(new.gradient @ vector), new)
 
     return at

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import fmean
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from raphson.arrays import Array
@@ -28,10 +30,33 @@ class Iteration(NamedTuple):
 
 
 class Rate(NamedTuple):
-    """Errors shrink as e' = constant * e ** order."""
+    """Errors shrink as e' = constant * e ** order; at order 1, the constant is their ratio."""
 
     order: float
     constant: float
+
+    @property
+    def kind(self) -> str:
+        if self.order == 1:
+            return "linear" if self.constant < 0.9999 else "sublinear"
+        return "quadratic" if self.order == 2 else "superlinear"
+
+
+def observed_rate(errors: Sequence[float]) -> Rate | None:
+    """The order of convergence that the last errors show, if there are enough to show one."""
+    logs = [math.log(error) for error in errors if 0 < error < math.inf][-21:]
+    falls = [before - after for before, after in pairwise(logs)]
+    if len(falls) < 2 or sum(falls) <= 0:
+        return None
+    order = falls[-1] / falls[-2] if falls[-2] > 0 else 0.0
+    steady = len(falls) < 3 or falls[-2] > 1.3 * falls[-3]
+    if not (steady and 1.75 < order < 2.4 and falls[-1] > 3):
+        late, early = fmean(falls[-3:]), fmean(falls[-9:-3] or falls[:1])
+        if not (late > 1.5 and late > 1.5 * early):
+            return Rate(1.0, math.exp(-fmean(falls[-(len(falls) // 2 * 2) :][-10:])))
+        order = min(max(order if steady else (late / max(early, late / 8)) ** 0.25, 1.05), 5)
+    order = float(round(order)) if order > 1.75 and (order < 2.4 or steady) else order
+    return Rate(order, math.exp(min(logs[-1] - order * logs[-2], 700)))
 
 
 @dataclass
@@ -42,6 +67,7 @@ class Log:
     watch: Callable[[Iteration], None] | None = None
     nit: int = 0
     nfev: int = 0
+    nhev: int = 0
     rows: list[Iteration] = field(default_factory=list)
     began: float = field(default_factory=time.perf_counter)
 
@@ -65,6 +91,7 @@ class Result:
     gap: float
     gap_kind: Literal["bound", "estimate"] = "estimate"
     iterations: tuple[Iteration, ...] = field(default=(), repr=False)
+    nhev: int = 0  # products with the Hessian
 
     @property
     def success(self) -> bool:
@@ -78,9 +105,5 @@ class Result:
 
     @property
     def rate(self) -> Rate | None:
-        """The order of convergence seen in the last three iterations, if they show one."""
-        errors = [math.sqrt(row.gap) for row in self.iterations if row.gap > 1e-26][-3:]
-        if len(errors) < 3 or not errors[0] > errors[1] > errors[2]:
-            return None
-        order = math.log(errors[2] / errors[1]) / math.log(errors[1] / errors[0])
-        return Rate(order, errors[2] / errors[1] ** min(order, 10))
+        """The observed order of convergence, with errors measured as the root of the gap."""
+        return observed_rate([math.sqrt(row.gap) for row in self.iterations if row.gap > 1e-26])

@@ -101,9 +101,28 @@ class Wolfe:
                 share = _cubic_minimum(before, low)
                 t = before.t + (low.t - before.t) * (min(max(share, 2), 10) if share > 1 else 5)
             else:
-                t = _between(low, high, 0.05, 0.9)
+                t = _between(low, high, *((0.1, 0.9) if count % 3 == 2 else (1e-3, 0.999)))
                 if low is here and count > 3:
                     t = min(t, _retreat(high, count))
                 if abs(high.t - low.t) <= 1e-12 * low.t:
                     break
         return None if low is here else low
+
+
+@dataclass(frozen=True)
+class Exact(Wolfe):
+    """The minimum along the line, to a millionth of the slope."""
+
+    flatness: float = 1e-6
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """The step as proposed, wherever it leads."""
+
+    def __call__(self, line: Line, here: Trial, first: float) -> Trial | None:
+        trial = line(first)
+        return trial if math.isfinite(trial.value) else None
+
+
+SEARCHES: dict[str, Search] = {"armijo": Armijo(), "wolfe": Wolfe(), "exact": Exact()}

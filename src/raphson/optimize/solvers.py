@@ -2,31 +2,118 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from raphson.arrays import Array
-from raphson.optimize.directions import (
-    Direction,
-    LimitedMemoryDirection,
-    NewtonDirection,
-    TruncatedDirection,
-)
-from raphson.optimize.search import Armijo, Search, Wolfe
+from raphson.optimize.directions import Direction, NewtonDirection, TruncatedDirection
+from raphson.optimize.gradient import MomentumDirection, SteepestDirection
+from raphson.optimize.search import SEARCHES, Armijo, Fixed, Search, Wolfe
+from raphson.optimize.secant import InverseDirection, LimitedMemoryDirection
+from raphson.optimize.trust import TrustDirection
 
 
 @dataclass(frozen=True)
 class Solver(ABC):
-    search: Search = field(default=Armijo(), kw_only=True)
+    """``search`` is a step rule, or one of the names "armijo", "wolfe" and "exact"."""
+
+    search: Search | str = field(default=Armijo(), kw_only=True)
 
     name: ClassVar[str]
-    max_iter: ClassVar[int] = 500
+    max_iter: ClassVar[int] = 2000
+
+    def __post_init__(self) -> None:
+        if not callable(self.search) and self.search not in SEARCHES:
+            raise ValueError(
+                f"there is no search {self.search!r}; choose from {', '.join(SEARCHES)}"
+            )
+
+    @property
+    def rule(self) -> Search:
+        return SEARCHES[self.search] if isinstance(self.search, str) else self.search
 
     @abstractmethod
     def direction(self) -> Direction:
         """Fresh state for one run."""
+
+    def __call__(
+        self,
+        fun: Callable[..., Any],
+        x0: Any,
+        args: tuple[Any, ...] = (),
+        *,
+        jac: Any = None,
+        hess: Any = None,
+        hessp: Any = None,
+        bounds: Any = None,
+        constraints: Any = (),
+        callback: Any = None,
+        tol: float | None = None,
+        maxiter: int | None = None,
+        disp: bool = False,
+    ) -> Any:
+        """Serve as the ``method`` of ``scipy.optimize.minimize``."""
+        from raphson.optimize.scipy_method import run
+
+        if bounds is not None or constraints:
+            raise ValueError(f"the {self.name} solver takes no bounds or constraints")
+        result = run(self, (fun, jac, hess, hessp), x0, args, callback, tol, maxiter)
+        if disp:
+            print(result.message)
+        return result
+
+
+@dataclass(frozen=True)
+class _FirstOrder(Solver):
+    step: float | None = None
+
+    max_iter = 100_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.step is not None and not 0 < self.step < math.inf:
+            raise ValueError(f"step must be a positive number, not {self.step!r}")
+        if self.step is not None and self.search != Armijo():
+            raise ValueError("give a fixed step or a search, not both")
+
+    @property
+    def rule(self) -> Search:
+        return Fixed() if self.step else super().rule
+
+
+@dataclass(frozen=True)
+class GradientDescent(_FirstOrder):
+    """x - t g, with t fixed at ``step`` or found by the search."""
+
+    name = "gd"
+
+    def direction(self) -> Direction:
+        return SteepestDirection(self.step)
+
+
+@dataclass(frozen=True)
+class Momentum(_FirstOrder):
+    """x - (1 - mu) t g + mu (x - previous x), with t = ``step`` or chosen on the way.
+
+    Unless ``momentum`` fixes it, mu rises from 0.5 to 0.9 over twenty iterations. With
+    ``nesterov``, the gradient is taken where the momentum alone would lead.
+    """
+
+    momentum: float | None = None
+    nesterov: bool = False
+
+    name = "momentum"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.momentum is not None and not 0 <= self.momentum < 1:
+            raise ValueError(f"momentum must be at least 0 and below 1, not {self.momentum!r}")
+
+    def direction(self) -> Direction:
+        return MomentumDirection(self.step, self.momentum, self.nesterov)
 
 
 @dataclass(frozen=True)
@@ -37,6 +124,17 @@ class Newton(Solver):
 
     def direction(self) -> Direction:
         return NewtonDirection("observed")
+
+
+@dataclass(frozen=True)
+class TrustRegion(Solver):
+    """Newton within a scaled trust region: the sturdiest choice for a general function."""
+
+    name = "trust"
+    max_iter = 5000
+
+    def direction(self) -> Direction:
+        return TrustDirection()
 
 
 @dataclass(frozen=True)
@@ -66,25 +164,47 @@ class NewtonCG(Solver):
 
 
 @dataclass(frozen=True)
+class BFGS(Solver):
+    """Quasi-Newton with a dense inverse Hessian, updated only where y's > 0."""
+
+    search: Search | str = field(default=Wolfe(), kw_only=True)
+
+    name = "bfgs"
+    max_iter = 20_000
+
+    def direction(self) -> Direction:
+        return InverseDirection()
+
+
+@dataclass(frozen=True)
 class LBFGS(Solver):
     """Limited-memory BFGS. ``preconditioner`` applies an approximate inverse Hessian."""
 
     memory: int = 20
     preconditioner: Callable[[Array], Array] | None = None
-    search: Search = field(default=Wolfe(), kw_only=True)
+    search: Search | str = field(default=Wolfe(), kw_only=True)
 
     name = "lbfgs"
-    max_iter = 10_000
+    max_iter = 20_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.memory < 1:
+            raise ValueError(f"memory must be at least 1, not {self.memory!r}")
 
     def direction(self) -> Direction:
         return LimitedMemoryDirection(self.memory, self.preconditioner)
 
 
 BY_NAME: dict[str, Callable[[], Solver]] = {
+    "gd": GradientDescent,
+    "momentum": Momentum,
     "newton": Newton,
+    "trust": TrustRegion,
     "fisher": FisherScoring,
     "irls": FisherScoring,
     "newton-cg": NewtonCG,
+    "bfgs": BFGS,
     "lbfgs": LBFGS,
 }
 
