@@ -18,11 +18,17 @@ from raphson.errors import (
 )
 
 if TYPE_CHECKING:
-    from raphson import families, solvers
+    from raphson import distributions, families, plots, solvers
+    from raphson.models.compare import compare
     from raphson.models.fit import Fit
     from raphson.models.glm import glm
+    from raphson.models.mle import mle
     from raphson.models.storage import load
+    from raphson.optimize.derivatives import check_gradient
+    from raphson.optimize.fixed_points import fixed_point
+    from raphson.optimize.minimize import minimize
     from raphson.optimize.result import Result
+    from raphson.optimize.roots import root
     from raphson.tables import File
 
 __version__ = "0.1.0"
@@ -40,9 +46,17 @@ __all__ = [
     "RaphsonWarning",
     "Result",
     "SeparationWarning",
+    "check_gradient",
+    "compare",
+    "distributions",
     "families",
+    "fixed_point",
     "glm",
     "load",
+    "minimize",
+    "mle",
+    "plots",
+    "root",
     "solvers",
 ]
 
@@ -51,7 +65,13 @@ _HOMES = {
     "File": "tables",
     "Fit": "models.fit",
     "Result": "optimize.result",
+    "check_gradient": "optimize.derivatives",
+    "compare": "models.compare",
+    "fixed_point": "optimize.fixed_points",
     "glm": "models.glm",
+    "minimize": "optimize.minimize",
+    "mle": "models.mle",
+    "root": "optimize.roots",
     "load": "models.storage",
 }
 

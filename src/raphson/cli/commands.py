@@ -1,7 +1,8 @@
-"""The commands: fit, predict and demo."""
+"""The commands: fit, predict, compare and demo."""
 
 from __future__ import annotations
 
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -141,6 +142,57 @@ def predict(
         else:
             with atomic_writer(destination) as stream:
                 stream.writelines(pieces)
+
+
+@app.command()
+def compare(
+    context: typer.Context,
+    file: flags.Data,
+    formula: flags.Formula,
+    family: flags.Family = "gaussian",
+    link: flags.Link = None,
+    theta: flags.Theta = None,
+    power: flags.Power = None,
+    l2: flags.L2 = 0.0,
+    weights: flags.Weights = None,
+    frequency: flags.Frequency = None,
+    trials: flags.Trials = None,
+    offset: flags.Offset = None,
+    exposure: flags.Exposure = None,
+    max_iter: flags.MaxIter = None,
+    plot: flags.Plot = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
+    separator: flags.Separator = None,
+    no_quotes: flags.NoQuotes = False,
+    names: flags.Names = None,
+    decimal: flags.DecimalMark = None,
+    date_order: flags.DateOrder = None,
+    missing: flags.Missing = None,
+    format: flags.Format = None,
+) -> None:
+    """Race the solvers on one model: iterations, passes over the data, time and gap."""
+    with reporting():
+        if plot is not None:
+            check_destination(plot, [file])
+            if find_spec("matplotlib") is None:
+                raise ValueError("--plot needs matplotlib, which the extra raphson[plot] installs.")
+        model = rp.glm(
+            formula,
+            data_file(context.params),
+            family=named_family(family, theta, power),
+            link=link,
+            weights=weights,
+            frequency=frequency,
+            trials=trials,
+            offset=offset,
+            exposure=exposure,
+            l2=l2,
+        )
+        race = rp.compare(model, max_iter=max_iter)
+        show(str(race))
+        if plot is not None:
+            rp.plots.race(race.results).savefig(plot, dpi=150)
 
 
 @app.command()

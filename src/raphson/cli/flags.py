@@ -97,3 +97,6 @@ Output = Annotated[
 ]
 PredictionKind = Annotated[Kind, typer.Option(help="What to predict.")]
 UnseenLevel = Annotated[Unseen, typer.Option(help="What a level new to the model gives.")]
+Plot = Annotated[
+    str | None, typer.Option(metavar="IMAGE", help="Draw the gap against iteration and time.")
+]

@@ -23,7 +23,7 @@ from raphson.tables import Level
 if TYPE_CHECKING:
     import pandas as pd
 
-    from raphson.models.summary import Summary
+    from raphson.models.layout import Summary
 
 
 class _Names:

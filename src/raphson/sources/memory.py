@@ -34,8 +34,9 @@ class Source:
     def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         """Apply ``work`` to every block. Blocks grow with ``size``, the cells in one answer."""
         n, per_row = len(self), self.rows.block.entries_per_row
-        # Columns stored apart are read twice, the second time from cache if the block is small.
-        cells = min(_CELLS >> (2 * self.rows.block.by_columns), max(n * per_row / 4, _CELLS / 8))
+        # Columns stored apart and converted copies are read twice, so they have to stay in cache.
+        twice = self.rows.block.by_columns or not self.rows.block.is_ready
+        cells = min(_CELLS >> (2 * twice), max(n * per_row / 4, _CELLS / 8))
         least = size * (8 if self.rows.block.is_ready else 1)  # others are copied, block by block
         step = max(min(cells / per_row, _ROWS / self.outputs), least / per_row)
         count = math.ceil(n / step)
