@@ -17,8 +17,11 @@ lint: $(VENV)/.installed-lint
 	$(BIN)/mypy
 
 # These two variables would hold OpenBLAS to kernels slower than the processor's own.
+TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m
 bench: $(VENV)/.installed-bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks
+	$(TIMED) benchmarks
+	$(TIMED) benchmarks.checks
+	$(TIMED) benchmarks.optimisers
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "raphson needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
