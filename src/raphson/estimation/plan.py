@@ -91,7 +91,7 @@ def _automatic(
     if not is_bounded(state.model):
         if point and point.hessian is not None and settings.tolerance(state.model) > 1e-9:
             state, point = coast(state, settings, log, point), None
-        return maximise(state, settings, log, solver, point)
+        return _highest_peak(maximise(state, settings, log, solver, point), settings, solver)
     # Most optima are inside, and plain Newton finds them unless it jams against the edge.
     budget, log.max_iter = log.max_iter, min(log.max_iter, log.nit + 15)
     inside = maximise(state, settings, log, solver, point)
@@ -101,6 +101,23 @@ def _automatic(
     if log.nit >= budget:
         return replace(inside, status="not_converged", reason="max_iter")
     return follow_barrier(state, settings, log, solver)
+
+
+def _highest_peak(state: Estimate, settings: Settings, solver: Solver) -> Estimate:
+    """The cauchit's heavy tails allow a second, steeper peak that gives up on a few rows.
+
+    It is sought where passes are cheap. With many rows, no few have that much say.
+    """
+    if state.model.family.link != "cauchit" or len(state.model.source) > 5000:
+        return state
+    if state.status == "not_converged" or state.step is None:
+        return state
+    best = state
+    for steeper in (4, 32):
+        other = maximise(replace(state, z=steeper * state.z), settings, Log(100), solver)
+        if other.status == state.status and other.value < best.value - 1e-6:
+            best = other
+    return best
 
 
 def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Estimate:
