@@ -163,3 +163,23 @@ def test_a_separated_column_that_a_sample_would_miss():
     residuals = y - fit.predict(X)
     assert fit.diverging == ["x1"]
     assert np.abs(residuals @ X).max() < 1e-3 * np.sqrt(len(y) / 4)
+
+
+@pytest.mark.parametrize("rows", [400, 100_000])
+@pytest.mark.parametrize("l2", [0.0, 1.0])
+def test_a_wild_cell_that_agrees_with_its_row_changes_nothing(rows, l2):
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 6))
+    y = 1.0 * (rng.logistic(size=rows) < X[:, 0] - X[:, 1])
+    X[0, 0], y[0] = 999_999_999, 1
+    peer = LogisticRegression(C=1 / l2 if l2 else 1e30, solver="newton-cholesky", tol=1e-12)
+    peer.fit(X[1:], y[1:])
+
+    fit = rp.glm(X, y, family="binomial", l2=l2, covariance="expected")
+
+    np.testing.assert_allclose(fit.coef, np.r_[peer.intercept_, peer.coef_[0]], atol=1e-6)
+    A, p = np.c_[np.ones(rows), X][1:], peer.predict_proba(X[1:])[:, 1]
+    information = A.T * (p * (1 - p)) @ A + np.diag([0] + [l2] * 6)
+    np.testing.assert_allclose(fit.se, np.sqrt(np.diag(np.linalg.inv(information))), rtol=1e-3)

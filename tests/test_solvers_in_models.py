@@ -66,3 +66,13 @@ def test_plots_draw_the_iterates():
     assert rp.plots.gap(result, optimum=0, ax=second).lines[0].get_ydata()[0] == pytest.approx(24.2)
     web = rp.plots.cobweb(np.cos, rp.fixed_point(np.cos, 1.0), ax=third).lines[2].get_xydata()
     np.testing.assert_allclose(web[:3], [[1, 1], [1, np.cos(1)], [np.cos(1), np.cos(1)]])
+
+
+@pytest.mark.parametrize("solver", ["fisher", "gd", "bfgs"])
+def test_named_solvers_reach_firths_estimate(solver):
+    case = next(case for case in reference.CASES if case["id"] == "complete_separation_firth")
+    fit = reference.fit(case, solver=solver)
+    assert fit.convergence.history["method"].iloc[-1] == solver
+    np.testing.assert_allclose(fit.coef, case["expected"]["coef"], atol=1e-4)
+    with pytest.raises(ValueError, match="exact Hessian"):
+        reference.fit(case, solver="newton")

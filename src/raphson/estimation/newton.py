@@ -14,6 +14,7 @@ from raphson.families.base import Information
 from raphson.inference import existence
 from raphson.inference.rank import SUSPECT, recondition
 from raphson.linalg import cholesky
+from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
@@ -40,7 +41,7 @@ def _close_enough(state: Estimate, settings: Settings) -> Test:
     tolerance = settings.tolerance(state.model)
 
     def test(point: Point, step: Step) -> bool:
-        if within(tolerance)(point, step):
+        if within(settings.tol or min(tolerance, 1e-12))(point, step):
             return True
         if settings.tol or tolerance < 1e-9 or not within(1e-2)(point, step):
             return False
@@ -71,10 +72,16 @@ def _information(step: Step) -> Information:
     return "expected" if step.need == "expected" else "observed"
 
 
+def _has_plateaus(model: Likelihood) -> bool:
+    """Whether a row's loss can flatten out. Even where a penalty ensures an optimum, one wild
+    cell then makes the decrement tiny long before that optimum is reached."""
+    return bool(model.family.shape) or bool(model.family.sides(model.tally.y).any())
+
+
 def holds(state: Estimate, step: Step) -> bool:
-    """Whether a Newton step from the estimate proves that the optimum exists."""
+    """Whether a Newton step from the estimate proves that the optimum exists, and is here."""
     model, vector = state.model, state.embed(step.vector)
-    if not existence.can_separate(model):
+    if not _has_plateaus(model):
         return True
     return existence.proves_existence(model, state.z, vector, _information(step))
 
@@ -167,7 +174,7 @@ def maximise(
             continue
         if proven:
             return state.accepted()
-        if run.status == "stalled" or not separable:
+        if run.status == "stalled" or not _has_plateaus(model):
             break
         least = min(least + 3, 12)
     return replace(state, reason="stalled")

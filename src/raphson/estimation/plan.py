@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from raphson.arrays import Array
 from raphson.estimation import least_squares
 from raphson.estimation.boundary import can_touch_edge, follow_barrier, is_bounded, is_interior
 from raphson.estimation.chosen import run_chosen
@@ -18,7 +16,7 @@ from raphson.estimation.sampled import from_sample, worth_sampling
 from raphson.estimation.start import better_start, default_start, given_start
 from raphson.estimation.state import Estimate, NotFinite, Settings
 from raphson.families import Gaussian
-from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT, find_rank
+from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT, find_rank, plainly_independent
 from raphson.linalg import cholesky
 from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
@@ -58,15 +56,6 @@ def _exact_solver(model: Likelihood, settings: Settings) -> Solver:
     return floored(Newton() if model.size <= limit else NewtonCG())
 
 
-def _plainly_independent(model: Likelihood, hessian: Array, precision: float) -> bool:
-    """Whether what earlier columns leave of each is well above the rounding of its entries."""
-    factor, centre = cholesky(hessian), np.abs(model.basis.centre)
-    if factor is None or factor.pivot <= SUSPECT:
-        return False
-    spread = np.sqrt(hessian.diagonal()[: len(centre)] / hessian[:1, :1].sum())
-    return bool((spread * math.sqrt(factor.pivot) > 1e3 * precision * centre).all())
-
-
 def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Estimate, Point]:
     """Set aside dependent columns. In a healthy fit, the first Hessian shows there are none."""
     need = solver.direction().need
@@ -76,7 +65,7 @@ def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Est
     if point.hessian is None:
         if state.model.ridge is not None:
             return state, point
-    elif _plainly_independent(state.model, point.hessian, settings.precision):
+    elif plainly_independent(state.model, cholesky(point.hessian), settings.precision):
         return state, point
     model, aliasing = find_rank(state.model, settings.precision)
     state = replace(state, whole=model, model=model, aliasing=aliasing)
@@ -166,6 +155,8 @@ def _vouched_for(state: Estimate, solver: Solver) -> bool:
 
 
 def _firth(state: Estimate, settings: Settings, log: Log) -> Estimate:
+    if settings.solver is not None:
+        return run_chosen(state, settings, log)
     objective = state.restrict(Firth(state.model, state.free))
     tolerance = settings.tol or 1e-3 * settings.tolerance(state.model)
     run = with_rough_curvature(objective, state.z[state.free], tolerance, log)

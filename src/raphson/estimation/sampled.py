@@ -18,7 +18,7 @@ from raphson.design.block import NARROW
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference.covariance import user_root
 from raphson.inference.existence import can_separate, proves_existence
-from raphson.inference.rank import SUSPECT
+from raphson.inference.rank import SUSPECT, plainly_independent
 from raphson.linalg import Cholesky
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
@@ -128,12 +128,6 @@ def _proven(sample: Likelihood, head: Run) -> Run | None:
     return None
 
 
-def _beyond_rounding(model: Likelihood, factor: Cholesky, precision: float) -> bool:
-    """Whether each column varies by more than its entries' rounding, which centring magnifies."""
-    own = factor.lower.diagonal()[: model.width] / factor.lower[0, 0]
-    return bool((own > 1e3 * precision * np.abs(model.basis.centre)).all())
-
-
 def _gains(rows: list[Iteration]) -> list[float]:
     """The share of the gap that each step left."""
     return [new.gap / old.gap if old.gap > 0 else 1.0 for old, new in pairwise(rows)]
@@ -204,7 +198,7 @@ def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
     head = _rough(sample, state.z, _SHARE)
     head = head and _proven(sample, head)
     rough = head.step.factor if head else None
-    if head is None or rough is None or not _beyond_rounding(model, rough, settings.precision):
+    if head is None or rough is None or not plainly_independent(model, rough, settings.precision):
         return state
 
     first, landing = _first(state, head, log), _landing(state, settings, log, rough)

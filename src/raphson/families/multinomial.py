@@ -78,7 +78,7 @@ class Multinomial(Family):
                 half[k - 1, :, k - 1] += pair
                 half[k - 1, :, m - 1] -= pair + pair.T
         assert half is not None
-        return half.reshape(half.shape[0] * half.shape[1], -1)
+        return half.reshape((half.shape[0] * half.shape[1],) * 2)
 
     def curve(self, curvature: Array, delta: Array) -> Array:
         return np.asarray(curvature[1:] * (delta - (curvature[1:] * delta).sum(axis=0)))

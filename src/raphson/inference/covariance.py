@@ -25,4 +25,4 @@ def user_root(model: Likelihood, free: Array, root: Array) -> Array:
     """
     working = np.zeros((root.shape[1], model.size))
     working[:, free] = root.T
-    return model.basis.to_user(working.reshape(-1, *model.shape)).reshape(working.shape).T
+    return model.basis.to_user(working.reshape(len(working), *model.shape)).reshape(working.shape).T

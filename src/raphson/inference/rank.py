@@ -17,7 +17,7 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Gaussian
-from raphson.linalg import dependencies, without_dust
+from raphson.linalg import Cholesky, dependencies, without_dust
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import conjugate_gradients
 from raphson.optimize.objective import Operator
@@ -83,6 +83,15 @@ def _negligible(model: Likelihood, blends: Array, lengths: Array, allowed: Array
     # One random mixture of the residuals shows, in one pass, whether all are nothing.
     shares = np.random.default_rng(0).uniform(1, 2, len(lost)) / np.where(lost, np.inf, allowed)
     return lost | (_length(model, blends @ shares) <= 1)
+
+
+def plainly_independent(model: Likelihood, factor: Cholesky | None, precision: float) -> bool:
+    """Whether a Hessian shows that what earlier columns leave of each is far above the rounding
+    of its entries, which centring magnifies."""
+    if factor is None or factor.pivot <= SUSPECT:
+        return False
+    own = factor.lower.diagonal()[: model.width] / factor.lower[:1, :1].sum()
+    return bool((own > 1e3 * precision * np.abs(model.basis.centre)).all())
 
 
 def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpace]:

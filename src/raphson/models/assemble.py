@@ -51,8 +51,11 @@ def fit_request(
         beta = refined(state, inputs.design)
     estimates, diverging = _reported(state, beta)
     deviance, rank = figures.deviance(state, request.firth), int(state.identified.sum())
+    if family.has_dispersion and deviance < 1e-290 and 0 < np.abs(inputs.response.y).max() < 1e-120:
+        raise errors.DataError("the response is so small that its squares underflow. Rescale it.")
     loglik = figures.loglik(state.whole, inputs, deviance)
-    dispersion = figures.dispersion(state, inputs, deviance)
+    df_resid = figures.df_resid(state, inputs)
+    dispersion = figures.dispersion(state, deviance, df_resid)
     covariance = request.information(model.size)
     root = _root(state, covariance)
     penalised = request.firth or request.l2
@@ -83,6 +86,7 @@ def fit_request(
         diverging=[names[j] for j in diverging],
         nobs=inputs.nobs,
         rank=rank,
+        df_resid=df_resid,
         deviance=deviance,
         null_deviance=figures.null_deviance(state.whole),
         loglik=loglik,
@@ -182,6 +186,5 @@ def _result(state: Estimate, beta: Array, log: Log) -> Result:
         methods = " then ".join(dict.fromkeys(row.method for row in log.rows))
         status = "converged"
         message = f"{methods or 'direct'}, {log.nit} iteration{'s' * (log.nit != 1)}"
-    return Result(
-        beta.T, state.value, status, message, log.nit, log.nfev, gap, iterations=tuple(log.rows)
-    )
+    counts, rows = (log.nit, log.nfev), tuple(log.rows)
+    return Result(beta.T, state.value, status, message, *counts, gap, "estimate", rows, log.nhev)

@@ -36,18 +36,22 @@ def deviance(state: Estimate, firth: bool) -> float:
     return max(2 * value, 0.0) + limit_deviance(state)
 
 
-def dispersion(state: Estimate, inputs: Inputs, deviance: float) -> float:
-    """Pearson's estimate. A separated zero has no variance, and so says nothing of it."""
+def df_resid(state: Estimate, inputs: Inputs) -> int:
+    """A separated zero has no variance, and so says nothing of an estimated dispersion."""
+    family = state.whole.family
+    if state.separation and family.has_dispersion and family.name != "gaussian":
+        return int(inputs.nobs - count_rows(inputs, state.separation.perfect) - state.free.sum())
+    return inputs.nobs * math.prod(family.shape) - int(state.identified.sum())
+
+
+def dispersion(state: Estimate, deviance: float, df: int) -> float:
+    """Pearson's estimate."""
     family = state.whole.family
     if not family.has_dispersion:
         return 1.0
-    if family.name == "gaussian":
-        pearson, df = deviance, inputs.nobs - state.identified.sum()
-    else:
-        gone = count_rows(inputs, state.separation.perfect) if state.separation else 0
-        df = inputs.nobs - gone - state.free.sum()
-        pearson = state.model.pearson(state.z) if df > 0 else math.nan
-    return float(pearson / df) if df > 0 else math.nan
+    if df <= 0:
+        return math.nan
+    return (deviance if family.name == "gaussian" else state.model.pearson(state.z)) / df
 
 
 def null_deviance(model: Likelihood) -> float:

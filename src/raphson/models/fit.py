@@ -61,6 +61,7 @@ class Fit:
     diverging: _Names = _Names()
     nobs: int
     rank: int
+    df_resid: int
     deviance: float
     null_deviance: float
     loglik: float
@@ -160,10 +161,6 @@ class Fit:
         known = np.isfinite(self.estimates).ravel()
         matrix = np.where(np.outer(known, known), self.root @ self.root.T, np.nan)
         return pd.DataFrame(matrix, self.flat_index, self.flat_index)
-
-    @property
-    def df_resid(self) -> int:
-        return self.nobs * math.prod(self.family.shape) - self.rank
 
     @property
     def n_parameters(self) -> int:

@@ -73,6 +73,11 @@ class Request:
                     "firth=True is for binomial (logit, probit, cloglog, cauchit), multinomial "
                     f"and Poisson (log) models, not {family.name} with the {family.link} link"
                 )
+            if self.solver and self.solver.direction().need in ("observed", "operator"):
+                raise ValueError(
+                    f"the {self.solver.name} solver needs the exact Hessian, which Firth's penalty "
+                    'does not supply: use "auto", "fisher" or a gradient method'
+                )
             if self.l2:
                 raise ValueError("firth=True and l2 are two penalties: choose one")
 

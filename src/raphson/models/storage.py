@@ -36,6 +36,7 @@ _PLAIN = {
     "diverging": [str],
     "nobs": int,
     "rank": int,
+    "df_resid": int,
     "recipe": {"extras": dict, "l2": float, "standardize": bool, "firth": bool},
 }
 _RUN = {"status": str, "message": str, "nit": int, "nfev": int, "gap_kind": ("bound", "estimate")}

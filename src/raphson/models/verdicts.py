@@ -210,6 +210,7 @@ def boundary(state: Estimate, inputs: Inputs) -> str:
 def failure(state: Estimate, nit: int, gap: float) -> str:
     why = {
         "max_iter": f"it reached its limit of {nit:,} iteration{'s' * (nit != 1)}",
+        "diverged": "its fixed step overshoots, so make that smaller or leave it out",
         "not_finite": "the likelihood is not finite at the start",
     }.get(state.reason, f"after {nit:,} iterations no step improves the fit")
     return (
