@@ -126,3 +126,25 @@ def test_a_bracket_needs_a_change_of_sign():
 def test_a_callback_stops_the_run(solve):
     result = solve(np.cos, 1.0, callback=lambda at: at.nit == 2)
     assert (result.status, result.nit) == ("stopped", 2)
+
+
+def test_each_unknown_is_found_to_its_own_size():
+    result = rp.root(lambda x: [x[0] - 1e9, x[1] ** 2 - 1e-12], [0, 1])
+    np.testing.assert_allclose(result.x, [1e9, 1e-6], rtol=1e-9)
+    result = rp.root(lambda x: [1e10 * (x[0] - 1e6), math.exp(1e9 * x[1]) - 2], [0, 0])
+    np.testing.assert_allclose(result.x, [1e6, math.log(2) / 1e9], rtol=1e-9)
+
+
+def test_contradictory_equations_have_no_root_however_far_the_start():
+    with pytest.warns(rp.ConvergenceWarning):
+        assert not rp.root(lambda x: [x[0] + x[1] - 1, x[0] + x[1] - 2], [1e9, 0]).success
+
+
+def test_a_jump_is_no_root_however_large_the_ends():
+    with pytest.warns(rp.ConvergenceWarning, match="jump"):
+        rp.root(lambda x: math.copysign(1 + x**10, x - 1), bracket=(0, 5))
+
+
+def test_a_bracket_may_span_every_magnitude():
+    result = rp.root(lambda x: math.log(x) - 5, bracket=(1e-300, 1e300))
+    assert result.x == pytest.approx(math.exp(5), rel=1e-12)

@@ -63,6 +63,25 @@ def test_derivatives_are_found_when_not_given(f, solver):
     np.testing.assert_allclose(result.x, 1, atol=1e-5)
 
 
+@pytest.mark.parametrize("solver", ["auto", "newton-cg", "bfgs"])
+@pytest.mark.parametrize(
+    ("f", "start", "want"),
+    [
+        (lambda x: math.cosh(x[0] - 1e6), [1e6 + 1], [1e6]),
+        (lambda x: 1e7 * x[0] - math.log(x[0]), [1.0], [1e-7]),
+        (lambda x: math.cosh(x[0] / 1e4 - 1) + math.cosh(1e4 * x[1] - 1), [0, 0], [1e4, 1e-4]),
+        (lambda x: math.cosh(x[0] - 1), [1e-9], [1]),
+        (lambda x: float(rosen(np.array(x, float))), [1, 1], [1, 1]),
+    ],
+    ids=["far", "tiny", "mixed", "tiny start", "start at a minimum of zero"],
+)
+def test_differences_find_the_scale_of_each_variable(f, start, want, solver):
+    result = rp.minimize(f, start, solver=solver)
+    assert result.success
+    np.testing.assert_allclose(result.x, want, rtol=1e-5)
+    assert result.fun == pytest.approx(f(want), abs=1e-10)
+
+
 def test_hessian_products_alone_serve_many_variables():
     result = rp.minimize(rosen, np.zeros(60), rosen_der, hessp=rosen_hess_prod)
     assert result.history["method"].iloc[-1] == "newton-cg"
@@ -166,7 +185,31 @@ class TestNoFalseSuccess:
         "f", [lambda x: -x[0] + x[1] ** 2, lambda x: -(x @ x), lambda x: x[0] ** 3 + x[1] ** 2]
     )
     def test_unbounded(self, solver, f):
-        fails("unbounded max_iter stalled", f, [1.0, 1.0], solver=solver, max_iter=400)
+        fails("unbounded max_iter stalled saddle", f, [1.0, 1.0], solver=solver, max_iter=60)
+
+    @pytest.mark.parametrize("f", [lambda x: -math.log(x), lambda x: -math.sqrt(x)])
+    def test_an_ever_slower_fall(self, solver, f):
+        fails("unbounded max_iter", f, 1.0, solver=solver, max_iter=500)
+
+    def test_a_start_on_an_inflection(self, solver):
+        fails("unbounded max_iter", lambda x: x**3, 0.0, solver=solver, max_iter=20)
+
+    def test_a_multiple_of_the_gradient(self, solver):
+        fails("wrong_gradient", bowl, [3.0, 2.0], lambda x: 2 * A * x, solver=solver, max_iter=300)
+
+    @pytest.mark.filterwarnings("ignore::raphson.ConvergenceWarning")
+    @pytest.mark.parametrize(
+        ("f", "least"),
+        [
+            (lambda x: math.fabs(x[0] - 1) + 2 * math.fabs(x[0] + x[1]) + 1, 1),
+            (lambda x: float(np.float32(bowl(x - 1.1) + 1)), 1),
+            (lambda x: 1e200 * (bowl(x - 1) + 1), 1e200),
+        ],
+        ids=["kinked", "single precision", "huge"],
+    )
+    def test_success_means_the_minimum(self, solver, f, least):
+        result = rp.minimize(f, [3.0, 2.3], solver=solver, max_iter=60)
+        assert not result.success or result.fun == pytest.approx(least, rel=1e-5)
 
     def test_a_minimum_at_the_end_of_the_domain(self, solver):
         fails(
@@ -234,6 +277,7 @@ def test_as_a_scipy_method(name):
     assert isinstance(result, optimize.OptimizeResult)
     assert (result.success, result.status, len(visited)) == (True, 0, result.nit)
     np.testing.assert_allclose(result.x, 2, atol=1e-6)
+    np.testing.assert_allclose(result.jac, bowl_gradient(result.x - 2))
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,58 @@ def test_a_hand_written_regression_matches_statsmodels():
     assert list(fit.coef.index) == ["b[0]", "b[1]"]
 
 
+@pytest.mark.parametrize("origin", [2000, 1e5])
+def test_errors_of_a_regression_on_years_are_exact(origin):
+    year = np.arange(200) % 20
+    y = np.random.default_rng(3).poisson(np.exp(0.05 * year))
+    fit = rp.mle(
+        lambda p, t: stats.poisson.logpmf(y, np.exp(p["a"] + p["b"] * t)),
+        {"a": 0, "b": 0},
+        origin + year,
+    )
+    mu = np.exp(fit.params["a"] + fit.params["b"] * (origin + year))
+    spread = mu @ (year - np.average(year, weights=mu)) ** 2
+    assert (y - mu) @ year == pytest.approx(0, abs=1e-2)
+    assert fit.se["b"] == pytest.approx(spread**-0.5, rel=1e-5)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_gamma_from_a_start_where_the_hessian_is_indefinite(solver):
+    x = stats.gamma(3, scale=2000).rvs(300, random_state=0)
+    fit = rp.mle(
+        lambda p, x: stats.gamma.logpdf(x, p["a"], scale=p["s"]),
+        {"a": 1, "s": 1},
+        x,
+        {"a": "positive", "s": "positive"},
+        solver=solver,
+    )
+    np.testing.assert_allclose(fit.coef, stats.gamma.fit(x, floc=0)[::2], rtol=1e-6)
+
+
+def test_a_tiny_rate_needs_no_constraint():
+    x = 1e6 * np.abs(X)
+    fit = rp.mle(lambda p, x: stats.expon.logpdf(x, scale=1 / p["r"]), {"r": 1}, x)
+    np.testing.assert_allclose([fit.coef, fit.se * 200**0.5], 1 / x.mean(), rtol=1e-6)
+
+
+def student(p, x):
+    return stats.t.logpdf(x, p["df"], p["mu"], p["sigma"])
+
+
+def test_a_flat_end_of_a_range_is_not_taken_for_the_maximum():
+    x = stats.t(4).rvs(300, random_state=0)
+    rules = {"df": "positive", "sigma": "positive"}
+    fit = rp.mle(student, {"df": 1e30, "mu": 0, "sigma": 1}, x, rules, solver="bfgs")
+    np.testing.assert_allclose(fit.coef, stats.t.fit(x), atol=1e-3)
+
+
+def test_a_kinked_likelihood_has_no_errors_from_its_hessian():
+    with pytest.warns(rp.ConvergenceWarning, match="not smooth"):
+        fit = rp.mle(lambda p, x: -np.abs(x - p["mu"]), {"mu": 0}, X[1:], solver="bfgs")
+    assert fit.coef["mu"] == pytest.approx(np.median(X[1:]))
+    assert fit.se.isna().all()
+
+
 def test_a_likelihood_with_no_maximum_is_an_error():
     with pytest.raises(rp.ConvergenceError):
         rp.mle(logistic, {"b": np.zeros(2)}, (np.c_[np.ones(200), X], 1.0 * (X > 3)))

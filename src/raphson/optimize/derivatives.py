@@ -49,15 +49,19 @@ def along(function: Function, x: Array, direction: Array, h: float) -> Array:
     return np.asarray(slope)
 
 
-def differences(function: Function, typical: Array, h: float = 6e-6) -> Function:
-    """The derivative, with one last axis for the variables."""
+def differences(function: Function, typical: Array | Function, h: float = 6e-6) -> Function:
+    """The derivative, with one last axis for the variables.
+
+    Steps are ``h`` times the larger of |x| and ``typical``, or times ``typical(x)``.
+    """
 
     def derivative(x: Array) -> Array:
-        sizes, columns = np.maximum(np.abs(x), typical), []
-        for j, size in enumerate(sizes):
+        sizes = typical(x) if callable(typical) else np.maximum(np.abs(x), typical)
+        columns = []
+        for j, step in enumerate((x + h * sizes) - x):  # steps that x can hold exactly
             axis = np.zeros(len(x))
-            axis[j] = size
-            columns.append(along(function, x, axis, h) / size)
+            axis[j] = 1
+            columns.append(along(function, x, axis, step))
         return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
     return derivative

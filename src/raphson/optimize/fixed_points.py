@@ -108,8 +108,9 @@ def _iterates(f: Equations, x: Array, lipschitz: float | None, memory: int) -> M
             )
         if waited > _PATIENCE or size > 1e30 * first:
             return "not_contracting", (
-                f"f does not contract here: the step was {first:.3g} at first and is now {size:.3g}. "
-                "Try anderson=True, iterate (x + f(x)) / 2, or solve f(x) - x = 0 with root"
+                f"f does not contract here: the step was {first:.3g} at first and is now "
+                f"{size:.3g}. Try anderson=True, iterate (x + f(x)) / 2, "
+                "or solve f(x) - x = 0 with root"
             )
         past.append((x, image))
         x, image = _advance(f, past, size)

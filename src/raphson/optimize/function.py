@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from raphson.optimize.derivatives import (
     typical_sizes,
 )
 from raphson.optimize.objective import Need, Operator, Point
+from raphson.optimize.scales import Scales
+from raphson.optimize.trust import Spectrum
 
 
 @dataclass(eq=False)
@@ -31,7 +33,12 @@ class UserFunction:
     hessp: Callable[[Array, Array], Any] | None
     typical: Array
     information: Function | None = None
+    differenced: bool = False  # whether the gradient is
     calls: int = 0
+    scales: Scales = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.scales = Scales(self.value, self.typical)
 
     @classmethod
     def of(
@@ -51,21 +58,25 @@ class UserFunction:
 
         made = cls(counted, f, f, hessp, typical)
         exact = grad or traced(counted, x0)
-        made.grad = exact or differences(counted, typical)
+        made.grad = exact or differences(counted, made.scales)
+        made.differenced = exact is None
         if hess is None and hessp is not None:
             made.hess = lambda x: np.array([np.ravel(hessp(x, axis)) for axis in np.eye(len(x))])
         elif hess is None and exact is None:
-            made.hess = differences(differences(counted, typical, 1e-4), typical, 1e-4)
+            made.hess = made._second_differences
         else:
-            made.hess = hess or differences(made.grad, typical)
-        if hess is not None and hessp is None:
-            made.hessp = None
-        elif hessp is None:
+            made.hess = hess or differences(made.grad, made.scales)
+        if hess is None and hessp is None:
             made.hessp = made._product
         return made
 
+    def _second_differences(self, x: Array) -> Any:
+        sizes = self.scales(x)
+        return differences(differences(self.f, lambda _: sizes, 1e-4), lambda _: sizes, 1e-4)(x)
+
     def _product(self, x: Array, v: Array) -> Array:
-        reach = float(np.max(np.abs(v) / np.maximum(np.abs(x), self.typical)))
+        sizes = self.scales(x) if len(x) <= 30 else self.sizes(x)
+        reach = float(np.max(np.abs(v) / sizes))
         return along(self.grad, x, v, 1e-5 / reach) if reach else v
 
     def value(self, x: Array) -> float:
@@ -85,6 +96,30 @@ class UserFunction:
         matrix = matrix.reshape(len(x), len(x))
         return np.asarray((matrix + matrix.T) / 2)
 
+    def curvature(self, point: Point) -> Array:
+        if point.need == "observed" and point.hessian is not None:
+            return point.hessian
+        return self.matrix(self.hess, point.x)
+
+    def sizes(self, x: Array) -> Array:
+        return np.asarray(np.maximum(np.abs(x), self.typical))
+
+    def contradicts(self, point: Point, floor: float) -> bool:
+        """Whether f's slope in a random direction is not the gradient's; changes in f below
+        ``floor`` do not count. Unlike noise, a real error is the same over two step lengths."""
+        sizes = self.sizes(point.x)
+        direction = sizes * np.random.default_rng(0).standard_normal(len(sizes))
+        slope = float(point.gradient @ direction)
+
+        def error(h: float) -> float:
+            up, down = (self.value(point.x + t * direction) - point.value for t in (h, -h))
+            slack = 0.01 * abs(h * slope) + abs(up + down) + 1e3 * point.noise + floor
+            excess = (up - down) / 2 - h * slope
+            return excess / h if abs(excess) > slack and (up or down) else 0.0
+
+        first = error(1e-6)
+        return bool(first) and any(abs(error(h) / first - 1) < 0.05 for h in (2.7e-6, 0.37e-6))
+
     def __call__(self, x: Array, need: Need = None) -> Point:
         value = self.value(x)
         if not math.isfinite(value):
@@ -98,8 +133,10 @@ class UserFunction:
         elif need == "operator":
             matrix = self.matrix(self.hess, x)
             operator = Operator(matrix.__matmul__, matrix.diagonal())
+        elif need == "expected" and self.information:
+            hessian = self.matrix(self.information, x)
+        elif need == "expected":  # Newton asks for this where the Hessian is not definite
+            hessian = Spectrum.of(self.matrix(self.hess, x)).convex()
         elif need:
-            hessian = self.matrix(
-                self.information if need == "expected" and self.information else self.hess, x
-            )
+            hessian = self.matrix(self.hess, x)
         return Point(x, value, gradient, need, hessian, operator, noise=1e-14 * abs(value))

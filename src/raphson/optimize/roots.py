@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.optimize.derivatives import Function, derivative_of, evaluate
+from raphson.optimize.derivatives import Function, differences, evaluate, traced, typical_sizes
 from raphson.optimize.equations import Equations, Iterate, Method, follow, norm
 from raphson.optimize.objective import Point
 from raphson.optimize.result import Log
+from raphson.optimize.scales import Scales
 from raphson.optimize.search import Armijo, Trial
 from raphson.optimize.solution import Progress, Solution, starting_point
 
@@ -46,13 +47,11 @@ def root(
     x, log = starting_point(x0, tol, max_iter), Log(500 if max_iter is None else max_iter)
     equations, flat = Equations(g, x, log), x.ravel()
     with np.errstate(all="ignore"):
-        slope = (
-            Equations(derivative, x, Log(0)).raw
-            if derivative
-            else derivative_of(equations.raw, flat)
-        )
+        slope = Equations(derivative, x, Log(0)).raw if derivative else _derivative(equations, flat)
         if bracket is None:
-            return follow("newton", _damped(equations, slope, flat), x, log, tol, callback)
+            return follow(
+                "newton", _damped(equations, slope, flat, tol is None), x, log, tol, callback
+            )
         low, high = sorted(map(float, bracket))
         ends = [float(equations(np.array([end]))[0]) for end in (low, high)]
     if not low <= flat[0] <= high:
@@ -65,6 +64,15 @@ def root(
     return follow("newton", method, x, log, tol, callback)
 
 
+def _derivative(g: Equations, x0: Array) -> Function:
+    if exact := traced(g.raw, x0):
+        return exact
+    if len(x0) > 30:
+        return differences(g.raw, typical_sizes(x0))
+    unit = np.where((first := g(x0)) == 0, 1, first)
+    return differences(g.raw, Scales(lambda x: np.sum((g(x) / unit) ** 2), typical_sizes(x0)))
+
+
 def _jacobian(slope: Function, x: Array) -> Array:
     matrix = evaluate(slope, x)
     if matrix.size != len(x) ** 2 and not np.isnan(matrix).all():
@@ -74,10 +82,11 @@ def _jacobian(slope: Function, x: Array) -> Array:
     return np.resize(matrix, (len(x), len(x)))
 
 
-def _damped(g: Equations, slope: Function, x: Array) -> Method:
-    residual = g(x)
-    first = norm(residual)
-    if not math.isfinite(first):
+def _damped(g: Equations, slope: Function, x: Array, relative: bool) -> Method:
+    """If ``relative``, each unknown must settle beside its own size, not just the largest."""
+    residual, least = g(x), 1e-6 * typical_sizes(x)
+    peaks = np.abs(residual)
+    if not np.isfinite(peaks).all():
         return "not_finite", "g is not finite at the start"
     while True:
         size = norm(residual)
@@ -91,11 +100,16 @@ def _damped(g: Equations, slope: Function, x: Array) -> Method:
         except np.linalg.LinAlgError:
             step, regular = -np.linalg.lstsq(jacobian, residual)[0], False
         # A short step alone proves nothing: the derivative may be huge, or wrong.
-        small = size <= 1e-6 * first
+        peaks = np.maximum(peaks, np.abs(residual))
+        small = bool((np.abs(residual) <= 1e-6 * peaks).all())
         if not small and norm(step) <= 1e-9 * norm(x):  # as after a start next to the root
             small = size <= norm(g(x + 1e-9 * norm(x) / (norm(step) or 1) * step) - residual)
-        gap = norm(step) if regular or small else math.inf
-        yield Iterate(x, residual, gap, settled=small)
+        solved = regular or norm(jacobian @ step + residual) <= max(
+            0.1 * size, 4e-16 * norm(np.abs(jacobian) @ np.abs(x))
+        )
+        gap = norm(step) if solved and (regular or small) else math.inf
+        each = not relative or (np.abs(step) <= 1e-10 * np.maximum(np.abs(x), least)).all()
+        yield Iterate(x, residual, gap, settled=small and bool(each))
 
         def line(t: float, x: Array = x, step: Array = step) -> Trial:
             values = g(x + t * step)
@@ -126,6 +140,7 @@ def _bracketed(
         max((abs(end) for end in ends if math.isfinite(end)), default=1.0),
         [math.inf] * 2,
     )
+    seen = list(zip(bracket, ends, strict=True))
     while True:
         at = np.array([x])
         value = float(g(at)[0])
@@ -139,10 +154,24 @@ def _bracketed(
             reach = math.copysign(max(4 * abs(step), floor), step)
             if low < x + reach < high and g(at + reach)[0] * math.copysign(1, value) <= 0:
                 gap = abs(reach)
-        vanishing = abs(value) <= 1e-3 * scale
+        # At a root, unlike a jump or a pole, g is larger a little way off than it is here.
+        seen.append((x, value))
+        around = [pair for pair in seen if abs(pair[0] - x) >= 1e4 * gap] or seen[:2]
+        nearest = min(around, key=lambda pair: abs(pair[0] - x))[1]
+        vanishing = abs(value) <= max(abs(nearest) / 2, 1e-13 * scale)
         yield Iterate(at, np.array([value]), gap, bound=True, settled=vanishing)
-        if not low < (low + high) / 2 < high or high - low < 1e-30 * (bracket[1] - bracket[0]):
+        if not low < (low + high) / 2 < high or high - low < 1e-30 * min(
+            bracket[1] - bracket[0], 1
+        ):
             return "discontinuous", f"g changes sign at {x:.12g} by a jump or a pole, not at a root"
-        if not (low < x + step < high and abs(step) < moves[-2] / 2):
-            step = (low + high) / 2 - x
-        x, moves = x + step, [moves[-1], abs(step)]
+        target = x + step
+        if not (low < target < high and abs(step) < moves[-2] / 2):
+            target = _middle(low, high)
+        x, moves = target, [moves[-1], abs(target - x)]
+
+
+def _middle(low: float, high: float) -> float:
+    """The midpoint; of the exponents, in a bracket too wide to halve its way down."""
+    if high - low > 1e12 * max(min(abs(low), abs(high)), 1):
+        return math.sinh((math.asinh(low) + math.asinh(high)) / 2)
+    return (low + high) / 2

@@ -6,8 +6,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from scipy.optimize import OptimizeResult
 
+from raphson.optimize.derivatives import differences, evaluate, typical_sizes
 from raphson.optimize.minimize import minimize
 from raphson.optimize.solution import Progress
 from raphson.optimize.solvers import Solver
@@ -38,8 +40,10 @@ def run(
     found = minimize(
         f, x0, grad, hess, hessp, solver, tol=tol, max_iter=max_iter, callback=callback and report
     )
+    with np.errstate(all="ignore"):
+        slope = evaluate(grad or differences(f, typical_sizes(x0)), found.x).ravel()
     shared = ("x", "fun", "success", "message", "nit", "nfev", "gap")
     status = {"converged": 0, "max_iter": 1, "stopped": 99}.get(found.status, 2)
     return OptimizeResult(
-        {name: getattr(found, name) for name in shared}, status=status, result=found
+        {name: getattr(found, name) for name in shared}, jac=slope, status=status, result=found
     )

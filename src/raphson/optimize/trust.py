@@ -44,6 +44,11 @@ class Spectrum:
     def decrement(self, gradient: Array) -> float:
         return float(np.sum(self.slopes(gradient) ** 2 / self.sizes))
 
+    def convex(self) -> Array:
+        """The Hessian with its downward curves turned upward."""
+        axes = self.vectors * self.unit[:, None]
+        return np.asarray(axes * np.abs(self.values) @ axes.T)
+
     def move(self, along: Array) -> Array:
         return np.asarray(self.vectors @ along / self.unit)
 
@@ -62,8 +67,7 @@ def _bounded(slopes: Array, sizes: Array, radius: float) -> Array:
 
 class TrustDirection(Direction):
     """Axes are scaled by the largest curvature that each has shown lately. A search that
-    shortens the
-    step shrinks the region, and so bends the step.
+    shortens the step shrinks the region, and so bends the step.
 
     Where the function curves down, two steps are tried: the model's own minimum, which races
     down that curve, and one that counts it as curving up. Each fails where the other does not.
