@@ -10,3 +10,9 @@ def large_paths(monkeypatch):
     monkeypatch.setattr(block, "_SMALL", -1)
     monkeypatch.setattr(block, "_COMPILED", 0)
     monkeypatch.setattr(memory, "_ROWS", 150)
+
+
+@pytest.fixture(params=["small", "large"])
+def either_path(request):
+    if request.param == "large":
+        request.getfixturevalue("large_paths")

@@ -18,6 +18,9 @@ FIGURES = (
     "df_resid",
     "nobs",
     "rank",
+    "r_squared",
+    "adj_r_squared",
+    "f_statistic",
     "theta",
     "se_theta",
     "penalized_loglik",
@@ -87,3 +90,46 @@ def test_ridge(case):
     for want in ridges:
         fit = reference.fit(case, l2=want["l2"] * case["expected"]["nobs"])
         agree(fit.coef, want["coef"], 1e-3)
+
+
+@cases("se_hc0")
+@pytest.mark.parametrize("kind", ["hc0", "hc1", "hc3"])
+def test_robust_errors(case, kind, either_path):
+    agree(reference.fit(case, covariance=kind).se, case["expected"][f"se_{kind}"])
+
+
+@cases("se_cluster")
+def test_clustered_errors(case, either_path):
+    want = case["expected"]
+    agree(reference.fit(case, cluster=case["cluster"]).se, want["se_cluster"])
+    agree(reference.fit(case, cluster=case["cluster"], covariance="hc1").se, want["se_cluster_hc1"])
+
+
+@cases("hat")
+def test_residuals_and_influence(case, either_path):
+    fit, want = reference.fit(case), case["expected"]
+    for column, values in fit.influence().items():
+        agree(values, want[column], 1e-8)
+    for kind in ("pearson", "deviance"):
+        agree(fit.residuals(kind), want[f"resid_{kind}"], 1e-4)
+
+
+@cases("predict", "p_value")
+def test_prediction_errors_and_intervals(case):
+    fit, want = reference.fit(case), case["expected"]["predict"]
+    got = fit.predict_interval(case["newdata"])
+    agree(
+        got[["link", "se_link", "mean", "se_mean"]].T,
+        [want[k] for k in ("eta", "se_eta", "mean", "se_mean")],
+    )
+    for kind in ("confidence", "prediction"):
+        if limits := want.get(f"{kind}_interval"):
+            agree(fit.predict_interval(case["newdata"], kind=kind)[["lower", "upper"]], limits)
+
+
+@cases("drop1")
+def test_anova_agrees_with_dropping_a_term(case):
+    want = case["expected"]["drop1"][-1]
+    small = reference.fit(case, f"{case['formula']} - {want['term']}")
+    row = rp.anova(small, reference.fit(case)).iloc[1]
+    agree(row[["df", "statistic", "p_value"]], [want["df"], want["statistic"], want["p_value"]])

@@ -181,3 +181,10 @@ def test_help_imports_no_numerical_library():
 
     assert "predict" in result.stdout
     assert not imported & {"numba", "pandas", "pyarrow", "scipy"}
+
+
+def test_start_progress_and_cluster_flags():
+    result = run(*FIT, "--json", "--start", "50,0", "--progress", "--cluster", "ill")
+    assert report(result)["coef"]["arm[T.b]"] == pytest.approx(math.log(12 * 15 / (8 * 5)))
+    assert "newton iteration" in result.stderr
+    assert "--start takes numbers" in run(*FIT, "--start", "a", code=2).stderr

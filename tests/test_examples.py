@@ -24,7 +24,8 @@ def test_example(path, capsys):
 
 @pytest.mark.filterwarnings("ignore::raphson.RaphsonWarning")
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/models.md", "docs/warnings.md", "docs/optimisers.md"]
+    "page",
+    ["README.md", "docs/models.md", "docs/inference.md", "docs/warnings.md", "docs/optimisers.md"],
 )
 def test_a_page_prints_what_it_shows(page, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from raphson.models.compare import compare
     from raphson.models.fit import Fit
     from raphson.models.glm import glm
+    from raphson.models.hypotheses import anova
     from raphson.models.mle import mle
     from raphson.models.storage import load
     from raphson.optimize.derivatives import check_gradient
@@ -46,6 +47,7 @@ __all__ = [
     "RaphsonWarning",
     "Result",
     "SeparationWarning",
+    "anova",
     "check_gradient",
     "compare",
     "distributions",
@@ -65,6 +67,7 @@ _HOMES = {
     "File": "tables",
     "Fit": "models.fit",
     "Result": "optimize.result",
+    "anova": "models.hypotheses",
     "check_gradient": "optimize.derivatives",
     "compare": "models.compare",
     "fixed_point": "optimize.fixed_points",

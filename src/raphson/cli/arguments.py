@@ -40,3 +40,10 @@ def named_family(name: str, theta: float | None, power: float | None) -> Any:
     if power is not None:
         return rp.families.Tweedie(power=power)
     return name
+
+
+def numbers(text: str, flag: str) -> list[float]:
+    try:
+        return [float(item) for item in text.split(",")]
+    except ValueError:
+        raise ValueError(f"{flag} takes numbers separated by commas, not {text!r}.") from None

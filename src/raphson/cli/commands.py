@@ -9,7 +9,7 @@ import typer
 
 import raphson as rp
 from raphson.cli import flags
-from raphson.cli.arguments import data_file, named_family
+from raphson.cli.arguments import data_file, named_family, numbers
 from raphson.cli.output import as_csv, as_json, check_destination
 from raphson.cli.terminal import FAILED_FIT, fail, reporting, show
 
@@ -54,15 +54,18 @@ def fit(
     standardize: flags.Standardize = False,
     firth: flags.Firth = False,
     covariance: flags.Covariance = "auto",
+    cluster: flags.Cluster = None,
     weights: flags.Weights = None,
     frequency: flags.Frequency = None,
     trials: flags.Trials = None,
     offset: flags.Offset = None,
     exposure: flags.Exposure = None,
     solver: flags.Solver = "auto",
+    start: flags.Start = None,
     tol: flags.Tol = None,
     max_iter: flags.MaxIter = None,
     threads: flags.Threads = None,
+    progress: flags.Progress = None,
     json: flags.Json = False,
     save: flags.Save = None,
     sheet: flags.Sheet = None,
@@ -94,10 +97,13 @@ def fit(
             standardize=standardize,
             firth=firth,
             covariance=None if covariance == "none" else covariance,
+            cluster=cluster,
             solver=solver,
             tol=tol,
             max_iter=max_iter,
             threads=threads,
+            start=None if start is None else numbers(start, "--start"),
+            progress=progress,
         )
         failed = model.status == "not_converged"
         if save is not None and not failed:

@@ -62,7 +62,10 @@ Power = Annotated[float | None, _flag(MODEL, "X", "The Tweedie family's variance
 L2 = Annotated[float, _flag(MODEL, "X", "Add X/2 times the sum of squared coefficients.")]
 Standardize = Annotated[bool, _switch("--standardize", "Penalise standardised columns.", MODEL)]
 Firth = Annotated[bool, _switch("--firth", "Firth's estimate, finite under separation.", MODEL)]
-Covariance = Annotated[str, _flag(MODEL, "NAME", "auto (the default), expected, observed or none.")]
+Covariance = Annotated[
+    str, _flag(MODEL, "NAME", "auto (the default), expected, observed, hc0, hc1, hc3 or none.")
+]
+Cluster = Annotated[str | None, _flag(ROWS, "COLUMN", "Labels for cluster-robust errors.")]
 
 Weights = Annotated[str | None, _flag(ROWS, "COLUMN", "Precision weights.")]
 Frequency = Annotated[str | None, _flag(ROWS, "COLUMN", "How many times each row occurred.")]
@@ -99,4 +102,11 @@ PredictionKind = Annotated[Kind, typer.Option(help="What to predict.")]
 UnseenLevel = Annotated[Unseen, typer.Option(help="What a level new to the model gives.")]
 Plot = Annotated[
     str | None, typer.Option(metavar="IMAGE", help="Draw the gap against iteration and time.")
+]
+Start = Annotated[
+    str | None, _flag(SOLVING, "NUMBERS", "Starting coefficients in order, separated by commas.")
+]
+Progress = Annotated[
+    bool | None,
+    typer.Option(help="Show progress; by default on a terminal.", rich_help_panel=SOLVING),
 ]

@@ -218,6 +218,13 @@ class Block:
             product += self.sparse.to_scipy(self.width) @ (matrix[:, at] + matrix[at].T)
         return np.asarray(out + np.einsum("ij,ij->i", product, dense))
 
+    def grouped(self, members: Any) -> Array:
+        """M X for a sparse M with one row for each group of our rows."""
+        dense, at = self._explicit()
+        out = np.zeros((members.shape[0], self.width))
+        out[:, at] = members @ dense
+        return out + (members @ self.sparse.to_scipy(self.width)).toarray() if self.sparse else out
+
     def to_scipy(self) -> Any:
         from scipy import sparse
 

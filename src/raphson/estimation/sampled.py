@@ -145,7 +145,7 @@ def _typical(rows: list[Iteration]) -> bool:
 def _landing(state: Estimate, settings: Settings, log: Log, factor: Cholesky) -> Test:
     """L-BFGS's test: the step ahead, gaining what the last two did, lands within the goal."""
     model, began = state.model, len(log.rows)
-    errors = np.linalg.norm(user_root(model, state.free, factor.inverse_root()), axis=1)
+    errors = np.linalg.norm(user_root(model, factor.inverse_root()), axis=1)
 
     def test(point: Point, step: Step) -> bool:
         rows = log.rows[began:]

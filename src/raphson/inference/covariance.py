@@ -18,11 +18,9 @@ def information_factor(
     return cholesky(hessian[np.ix_(free, free)])
 
 
-def user_root(model: Likelihood, free: Array, root: Array) -> Array:
-    """Carry R, with R R' the free working coefficients' covariance, to the user's.
+def user_root(model: Likelihood, root: Array) -> Array:
+    """Carry R, with R R' the working coefficients' covariance, to the user's.
 
     Errors of coefficients and of predictions are then norms, in which nothing cancels.
     """
-    working = np.zeros((root.shape[1], model.size))
-    working[:, free] = root.T
-    return model.basis.to_user(working.reshape(len(working), *model.shape)).reshape(working.shape).T
+    return model.basis.to_user(root.T.reshape(root.shape[1], *model.shape)).reshape(root.T.shape).T

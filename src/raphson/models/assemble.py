@@ -15,9 +15,8 @@ from raphson.estimation import Estimate, NotFinite, Settings, estimate
 from raphson.estimation.least_squares import refined
 from raphson.estimation.theta import with_theta
 from raphson.families import Gaussian, NegativeBinomial
-from raphson.families.base import Information
-from raphson.inference.covariance import information_factor, user_root
 from raphson.models import figures, verdicts
+from raphson.models.covariance import covariance_root
 from raphson.models.fit import Fit
 from raphson.models.inputs import Inputs
 from raphson.models.predictor import Predictor
@@ -57,7 +56,7 @@ def fit_request(
     df_resid = figures.df_resid(state, inputs)
     dispersion = figures.dispersion(state, deviance, df_resid)
     covariance = request.information(model.size)
-    root = _root(state, covariance)
+    root = covariance_root(state, inputs, covariance, dispersion)
     penalised = request.firth or request.l2
     kind = None if penalised and not state.separation else verdicts.separation_kind(state)
     fitted = state.status != "not_converged" and len(state.model.source) > 0
@@ -78,7 +77,7 @@ def fit_request(
         predictor=_predictor(state, inputs, beta, named, settings.precision),
         response=inputs.response.name,
         estimates=estimates,
-        root=None if root is None else root * math.sqrt(dispersion),
+        root=root,
         covariance=None if root is None else covariance,
         status=status,
         separation=kind,
@@ -143,18 +142,6 @@ def _reported(state: Estimate, beta: Array) -> tuple[Array, Array]:
     signs = state.separation.signs.reshape(beta.shape)
     estimates[signs != 0] = signs[signs != 0] * np.inf
     return estimates, np.flatnonzero(np.atleast_2d(signs != 0).any(axis=0))
-
-
-def _root(state: Estimate, kind: str | None) -> Array | None:
-    """A root of the inverse information, from the solver's last factorisation if it serves."""
-    model, step = state.model, state.step
-    if kind is None or step is None or state.status in ("boundary", "not_converged"):
-        return None
-    factor = step.factor if step.need == kind or model.family.canonical else None
-    if factor is None:
-        information: Information = "observed" if kind == "observed" else "expected"
-        factor = information_factor(model, state.z, state.free, information)
-    return None if factor is None else user_root(model, state.free, factor.inverse_root())
 
 
 def _slippage(design: Design, blind: Array) -> float:

@@ -23,6 +23,7 @@ from raphson.tables import Level
 if TYPE_CHECKING:
     import pandas as pd
 
+    from raphson.models.hypotheses import WaldTest
     from raphson.models.layout import Summary
 
 
@@ -39,6 +40,10 @@ class _Names:
 
     def __set__(self, fit: Fit, names: Iterable[str]) -> None:
         vars(fit)[self._name] = tuple(names)
+
+
+def _given(offset: Any, exposure: Any) -> dict[str, Any]:
+    return {k: v for k, v in {"offset": offset, "exposure": exposure}.items() if v is not None}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -175,6 +180,27 @@ class Fit:
     def bic(self) -> float:
         return math.log(self.nobs) * self.n_parameters - 2 * self.loglik
 
+    @property
+    def df_null(self) -> int:
+        return (self.nobs - self.predictor.spec.intercept) * math.prod(self.family.shape)
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the null deviance explained; uncentred if there is no intercept."""
+        return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else math.nan
+
+    @property
+    def adj_r_squared(self) -> float:
+        return 1 - (1 - self.r_squared) * self.df_null / (self.df_resid or math.nan)
+
+    @property
+    def f_statistic(self) -> float:
+        """For all terms against the null model, where the dispersion is estimated; else NaN."""
+        df = self.rank - self.predictor.spec.intercept
+        if not (self.family.has_dispersion and df > 0 and self.dispersion > 0) or self.recipe["l2"]:
+            return math.nan
+        return max(self.null_deviance - self.deviance, 0) / df / self.dispersion
+
     def quantile(self, level: float) -> float:
         """The multiple of a standard error that gives a two-sided interval."""
         if not 0 < level < 1:
@@ -211,6 +237,28 @@ class Fit:
 
         return profile.drop1(self, data)
 
+    def wald_test(self, contrasts: Any, value: Any = 0.0) -> WaldTest:
+        """Test that linear combinations of the coefficients equal ``value``, jointly.
+
+        ``contrasts`` is a term's name, a dict of weights by coefficient, a list of those, or
+        a matrix with a row for each combination.
+        """
+        from raphson.models.hypotheses import wald_test
+
+        return wald_test(self, contrasts, value)
+
+    def residuals(self, kind: str = "deviance", *, data: Any = None) -> pd.Series[float]:
+        """One for each fitted row; also ``"pearson"``, ``"response"`` or ``"working"``."""
+        from raphson.models.diagnostics import residuals
+
+        return residuals(self, kind, data)
+
+    def influence(self, *, data: Any = None) -> pd.DataFrame:
+        """Each fitted row's leverage, ``hat``, and ``cooks_distance``."""
+        from raphson.models.diagnostics import influence
+
+        return influence(self, data)
+
     def table(self, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
         """One row a coefficient. ``exponentiate`` turns it and its limits into ratios."""
         table = self.conf_int(level)
@@ -245,11 +293,27 @@ class Fit:
         ``unseen="error"`` raises instead, and ``"reference"`` scores an unseen level as the
         reference. ``offset`` and ``exposure`` replace the columns that the fit remembers.
         """
-        given = {"offset": offset, "exposure": exposure}
         with np.errstate(all="ignore"):
-            return self.predictor.predict(
-                new, kind, unseen, {role: v for role, v in given.items() if v is not None}
-            )
+            return self.predictor.predict(new, kind, unseen, _given(offset, exposure))
+
+    def predict_interval(
+        self,
+        new: Any,
+        level: float = 0.95,
+        kind: str = "confidence",
+        *,
+        unseen: str = "nan",
+        offset: Any = None,
+        exposure: Any = None,
+    ) -> pd.DataFrame:
+        """Predictions with their errors, and limits formed on the link's scale.
+
+        They are for the mean or, with ``kind="prediction"``, for one new response of weight 1.
+        """
+        from raphson.models.intervals import predict_interval
+
+        with np.errstate(all="ignore"):
+            return predict_interval(self, new, level, kind, unseen, _given(offset, exposure))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. ``raphson.load`` reads it."""

@@ -34,6 +34,7 @@ def glm(
     standardize: bool = False,
     firth: bool = False,
     covariance: str | None = "auto",
+    cluster: Any = None,
     solver: str | Solver = "auto",
     start: Any = None,
     tol: float | None = None,
@@ -59,8 +60,10 @@ def glm(
         l2: Minimise ``deviance / 2 + l2 / 2 * sum(b**2)``, the intercept excepted.
         standardize: Penalise the coefficients of columns scaled to unit variance.
         firth: Firth's bias-reduced estimate, which exists under separation too.
-        covariance: ``"expected"`` or ``"observed"`` information, or None to skip the work.
-            ``"auto"`` is expected information unless the fit is penalised or very wide.
+        covariance: ``"expected"`` or ``"observed"`` information, the robust ``"hc0"``,
+            ``"hc1"`` or ``"hc3"``, or None to skip the work. ``"auto"`` is expected
+            information unless the fit is penalised or very wide.
+        cluster: Labels, or their column's name, for cluster-robust errors.
         solver: A name, or an object from ``raphson.solvers``.
         start: Coefficients shaped like ``coef``, or a dict of some by name.
         tol: The Newton decrement, over the dispersion, at which to stop.
@@ -78,6 +81,7 @@ def glm(
         "trials": trials,
         "offset": offset,
         "exposure": exposure,
+        "cluster": cluster,
     }
     request = Request(
         model=formula,

@@ -29,6 +29,7 @@ _RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "trials": ("finite and not negative", lambda v: v >= 0),
     "offset": ("finite", np.isfinite),
     "exposure": ("finite and greater than zero", lambda v: v > 0),
+    "cluster": ("a label", np.isfinite),
 }
 _WEIGHTS = ("weights", "frequency", "trials")
 
@@ -43,7 +44,7 @@ class Inputs:
     spec: Spec | MatrixSpec
     design: Design
     response: Response
-    extras: Mapping[str, Array]  # weights, frequency and trials, where given
+    extras: Mapping[str, Array]  # weights, offsets, cluster codes and the like, where given
     offset: Array | None
     n_given: int
     kept: Array | None
@@ -79,6 +80,22 @@ def _vector(values: Any, name: str, n_rows: int) -> Column:
     return column
 
 
+def _values(column: Column) -> Array:
+    if isinstance(column, Numbers):
+        return column.values
+    return np.where(column.codes < 0, np.nan, column.codes)
+
+
+def _factorized(labels: Any) -> Array:
+    """Any hashable labels as numbers; 64-bit identifiers stay distinct, as floats would not."""
+    import pandas as pd
+
+    if np.ndim(labels) == 0 or getattr(labels, "ndim", 1) != 1:
+        raise DataError("cluster must be a column's name or have one label a row.")
+    codes = pd.Series(labels).factorize()[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
 def read_extra(
     role: str, given: Any, table: Table | None, n_rows: int
 ) -> tuple[Array, str, Locate]:
@@ -86,7 +103,10 @@ def read_extra(
     if isinstance(given, str):
         if table is None:
             raise DataError(f'{role}="{given}" names a column, which needs a formula and a table.')
-        return table.numbers(table.resolve(given)).values, f'{role} column "{given}"', table.locate
+        read = table.labels if role == "cluster" else table.numbers
+        return _values(read(table.resolve(given))), f'{role} column "{given}"', table.locate
+    if role == "cluster":
+        return _values(_vector(_factorized(given), role, n_rows)), role, _position
     column = _vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
     if not isinstance(column, Numbers):
         raise DataError(f'{role} must be numbers, but it holds "{column.levels[0]}".')

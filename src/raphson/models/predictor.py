@@ -66,7 +66,7 @@ class Predictor:
         if kind == "link":
             scored.report()
             eta = scored.eta[1:] - scored.eta[0] if self.family.shape else scored.eta
-            return np.where(scored.invalid, np.nan, self._link_limit(scored, eta)).T
+            return np.where(scored.invalid, np.nan, self.link_limit(scored, eta)).T
         mean = np.where(scored.invalid, np.nan, self.mean(scored))
         self._beyond_range(scored, mean).report()
         if kind == "mean":
@@ -162,7 +162,7 @@ class Predictor:
         moves = design.times(vector.T).T
         return np.where(np.abs(moves) > self._slack(design, vector), moves, 0)
 
-    def _link_limit(self, scored: Scored, eta: Array) -> Array:
+    def link_limit(self, scored: Scored, eta: Array) -> Array:
         if self.direction is None:
             return eta
         moves = self._moves(scored.design, self.direction)
@@ -170,7 +170,7 @@ class Predictor:
 
     def mean(self, scored: Scored) -> Array:
         if self.direction is None or not self.family.shape:
-            return self.family.mean(self._link_limit(scored, scored.eta))
+            return self.family.mean(self.link_limit(scored, scored.eta))
         moves = self.family.shifted(scored.design.times(self.direction.T).T, None)
         ahead = moves >= moves.max(axis=0) - self._slack(scored.design, self.direction).max(axis=0)
         return self.family.mean(np.where(ahead, scored.eta, -np.inf))

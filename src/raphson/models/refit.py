@@ -13,6 +13,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError, DataError
 from raphson.estimation import Estimate, NotFinite, Settings, estimate
+from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models import figures
 from raphson.models.fit import Fit
 from raphson.models.inputs import Inputs
@@ -41,6 +42,8 @@ class Refit:
 
 def _request(fit: Fit, data: Any) -> Request:
     request, recipe = fit.request, dict(fit.recipe)
+    if request is None and recipe["extras"].get("cluster", "") is None:
+        recipe["extras"] = {k: v for k, v in recipe["extras"].items() if k != "cluster"}
     if request is None:
         if data is None:
             raise DataError(
@@ -61,8 +64,11 @@ def _request(fit: Fit, data: Any) -> Request:
 
 
 @contextmanager
-def refitted(fit: Fit, data: Any) -> Iterator[Refit]:
-    """Read the rows again, and check that they still give this fit."""
+def refitted(fit: Fit, data: Any, errors: bool = False) -> Iterator[Refit]:
+    """Read the rows again, and check that they still give this fit.
+
+    With ``errors``, the estimate comes with its exact Hessian.
+    """
     if fit.status == "not_converged":
         raise ValueError("this needs a fit that reached its optimum")
     request = _request(fit, data)
@@ -72,7 +78,13 @@ def refitted(fit: Fit, data: Any) -> Iterator[Refit]:
         if inputs.spec.names != fit.terms or inputs.nobs != fit.nobs:
             raise DataError(f"{changed}: their terms or their number of rows differ.")
         model = request.likelihood(inputs)
-        settings: Settings = replace(request.settings(inputs, model), start=fit.predictor.beta)
+        if errors and model.size > LARGEST_HESSIAN:
+            raise ValueError(
+                f"this needs the Hessian, and so at most {LARGEST_HESSIAN:,} coefficients"
+            )
+        settings: Settings = replace(
+            request.settings(inputs, model), start=fit.predictor.beta, errors=errors
+        )
         try:
             state = estimate(model, settings, Log(1000))
         except NotFinite:

@@ -16,6 +16,7 @@ from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
 from raphson.inference.rank import LARGEST_HESSIAN
+from raphson.models.covariance import ROBUST
 from raphson.models.inputs import Inputs, from_arrays, from_table
 from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.penalty import Ridge
@@ -23,7 +24,7 @@ from raphson.optimize.solvers import Solver
 from raphson.runtime import available_threads
 from raphson.sources import Rows, Source
 
-COVARIANCES = ("auto", "expected", "observed", None)
+COVARIANCES = ("auto", "expected", "observed", *ROBUST, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,18 @@ class Request:
         if self.covariance not in COVARIANCES:
             choices = ", ".join(map(repr, COVARIANCES))
             raise ValueError(f"covariance must be one of {choices}, not {self.covariance!r}")
+        if "cluster" in self.extras:
+            if self.covariance not in ("auto", "hc0", "hc1", None):
+                raise ValueError(
+                    f'cluster goes with covariance "hc0" or "hc1", not {self.covariance!r}'
+                )
+            object.__setattr__(
+                self, "covariance", "hc0" if self.covariance == "auto" else self.covariance
+            )
+        if self.covariance in ROBUST and (self.firth or self.l2):
+            raise ValueError("robust and clustered errors are for unpenalised fits")
+        if self.covariance == "hc3" and family.name == "multinomial":
+            raise ValueError('hc3 needs leverages, which a multinomial model lacks: use "hc1"')
         if "trials" in self.extras and family.name != "binomial":
             raise ValueError(f"trials are for the binomial family, not the {family.name}")
         if isinstance(self.model, str) and not self.intercept:

@@ -41,7 +41,7 @@ _PLAIN = {
 }
 _RUN = {"status": str, "message": str, "nit": int, "nfev": int, "gap_kind": ("bound", "estimate")}
 _MATRIX = {"count": int, "intercept": bool, "labels": ([str], None)}
-_ROLES = {"weights", "frequency", "trials", "offset", "exposure"}
+_ROLES = {"weights", "frequency", "trials", "offset", "exposure", "cluster"}
 _OPTIONAL = ("theta", "se_theta", "penalized_loglik")
 _FLOATS = ("deviance", "null_deviance", "loglik", "dispersion", *_OPTIONAL)
 

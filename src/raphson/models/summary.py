@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
+from raphson.models.covariance import ROBUST
 from raphson.models.layout import Summary, laid_out, number, total
 
 if TYPE_CHECKING:
@@ -82,24 +83,23 @@ def _cells(fit: Fit) -> tuple[list[list[str]], list[str]]:
     return [row if fit.covariance else row[:2] for row in rows] * (len(rows) > 1), notes
 
 
-def _least_squares(fit: Fit, null_df: int) -> list[str]:
+def _least_squares(fit: Fit) -> list[str]:
     line = f"Residual standard error {number(math.sqrt(fit.dispersion)) or 'not defined'}"
-    if not fit.null_deviance > 0:
+    if math.isnan(fit.r_squared):
         return [line]
-    line += f"; R-squared {1 - fit.deviance / fit.null_deviance:.4f}"
-    df = null_df - fit.df_resid
-    if fit.recipe["l2"] or df == 0 or not fit.dispersion > 0:
+    line += f"; R-squared {fit.r_squared:.4f}"
+    if math.isnan(fit.f_statistic):
         return [line]
-    ratio = max(fit.null_deviance - fit.deviance, 0) / df / fit.dispersion
-    p = _p(special.fdtrc(df, fit.df_resid, ratio))
-    return [
-        f"{line}, adjusted {1 - fit.dispersion * null_df / fit.null_deviance:.4f}",
-        f"F {total(ratio)} on {df:,} and {fit.df_resid:,} df; p-value {p}",
-    ]
+    line += f", adjusted {fit.adj_r_squared:.4f}"
+    if fit.covariance in ROBUST:  # F assumes the constant variance that these errors doubt
+        return [line]
+    df = fit.df_null - fit.df_resid
+    p = _p(special.fdtrc(df, fit.df_resid, fit.f_statistic))
+    return [line, f"F {total(fit.f_statistic)} on {df:,} and {fit.df_resid:,} df; p-value {p}"]
 
 
 def _figures(fit: Fit) -> list[str]:
-    null_df = (fit.nobs - fit.predictor.spec.intercept) * math.prod(fit.family.shape)
+    null_df = fit.df_null
     deviance, null = total(fit.deviance), total(fit.null_deviance)
     # A penalised coefficient is less than one degree of freedom, so counting them would mislead.
     if fit.recipe["l2"]:
@@ -112,14 +112,15 @@ def _figures(fit: Fit) -> list[str]:
     if not math.isnan(fit.loglik):
         lines.append(f"Log-likelihood {total(fit.loglik)}{criteria}")
     if (fit.family.name, fit.family.link) == ("gaussian", "identity"):
-        lines += _least_squares(fit, null_df)
+        lines += _least_squares(fit)
     elif fit.family.has_dispersion:
         lines.append(f"Dispersion {number(fit.dispersion) or 'not defined'} (Pearson)")
     if fit.theta is not None and math.isfinite(fit.theta):
         how = "fixed" if fit.se_theta is None else f"std. error {number(fit.se_theta)}"
         lines.append(f"Theta {number(fit.theta)} ({how})")
     if fit.covariance not in (None, "expected"):
-        lines.append(f"Covariance: {fit.covariance}")
+        clustered = ", clustered" * ("cluster" in fit.recipe["extras"])
+        lines.append(f"Covariance: {fit.covariance}{clustered}")
     return lines
 
 

@@ -1,0 +1,68 @@
+"""Leverage, and covariances that do not trust the model's variance."""
+
+from __future__ import annotations
+
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.objectives.likelihood import Likelihood
+from raphson.sources import Rows
+
+
+def scores(model: Likelihood, z: Array) -> Array:
+    """Each row's weighted slope, with one row of them for each linear predictor."""
+    return np.atleast_2d(
+        model.source.collect(lambda rows: rows.weigh(model.terms(rows, z, None).slope))
+    )
+
+
+def leverage(model: Likelihood, z: Array, root: Array) -> Array:
+    """The diagonal of the hat matrix, given a root of the working coefficients' covariance."""
+    inverse = root @ root.T
+
+    def work(rows: Rows) -> Array:
+        curvature = model.terms(rows, z, "expected").curvature
+        assert curvature is not None
+        return np.asarray(rows.weigh(curvature) * rows.block.quadratic(inverse))
+
+    return model.source.collect(work)
+
+
+def by_row(model: Likelihood, slopes: Array) -> Array:
+    """The sum of the outer products of the rows' gradients."""
+    meat = np.zeros((len(slopes), model.width) * 2)
+    for k, m in combinations_with_replacement(range(len(slopes)), 2):
+
+        def work(rows: Rows, w: Array = slopes[k] * slopes[m]) -> list[Array]:
+            return [rows.block.half_gram(w[rows.span])]
+
+        half = model.source.sum(work, model.width**2)[0]
+        meat[k, :, m] = meat[m, :, k] = half + half.T
+    return meat.reshape(model.size, model.size)
+
+
+def by_cluster(model: Likelihood, slopes: Array, codes: Array) -> Array:
+    """The same for the clusters' gradients; ``codes`` count from zero."""
+    from scipy import sparse
+
+    def work(rows: Rows) -> tuple[Array, Array]:
+        seen, local = np.unique(codes[rows.span], return_inverse=True)
+        starts = np.arange(len(rows) + 1)
+        members = (
+            sparse.csc_array((s, local, starts), (len(seen), len(rows)))
+            for s in slopes[:, rows.span]
+        )
+        return seen, np.hstack([rows.block.grouped(matrix) for matrix in members])
+
+    sums = np.zeros((codes.max() + 1, model.size))
+    for seen, part in model.source.each(work):
+        sums[seen] += part
+    return np.asarray(sums.T @ sums)
+
+
+def sandwich_root(root: Array, meat: Array) -> Array:
+    """A root of B M B, where B is ``root`` times its transpose."""
+    values, vectors = np.linalg.eigh(root.T @ meat @ root)
+    return np.asarray(root @ vectors * np.sqrt(np.maximum(values, 0)))

@@ -1,0 +1,82 @@
+"""The covariance that a fit reports."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.errors import DataError
+from raphson.estimation import Estimate
+from raphson.families.base import Information
+from raphson.inference import sandwich
+from raphson.inference.covariance import information_factor, user_root
+from raphson.models.inputs import Inputs
+
+ROBUST = ("hc0", "hc1", "hc3")
+
+
+def working_root(state: Estimate, kind: Information) -> Array | None:
+    """A root of the inverse information, from the solver's last factorisation if it serves."""
+    model, step = state.model, state.step
+    if step is None or state.status in ("boundary", "not_converged"):
+        return None
+    factor = step.factor if step.need == kind or model.family.canonical else None
+    if (factor := factor or information_factor(model, state.z, state.free, kind)) is None:
+        return None
+    if state.free.all():
+        return factor.inverse_root()
+    root = np.zeros((model.size, state.free.sum()))
+    root[state.free] = factor.inverse_root()
+    return root
+
+
+def remaining(state: Estimate) -> Array | slice:
+    """Which of the fitted rows are in the limiting model."""
+    separation = state.separation
+    return ~separation.perfect if separation and separation.perfect.ndim == 1 else slice(None)
+
+
+def covariance_root(
+    state: Estimate, inputs: Inputs, kind: str | None, dispersion: float
+) -> Array | None:
+    """R with R R' the covariance of the user's coefficients, or None if they have none."""
+    root = (
+        None
+        if kind is None
+        else working_root(state, "observed" if kind == "observed" else "expected")
+    )
+    if root is None:
+        return None
+    if kind in ROBUST:
+        return user_root(
+            state.model, sandwich.sandwich_root(root, _meat(state, inputs, kind, root))
+        )
+    return np.asarray(user_root(state.model, root) * math.sqrt(dispersion))
+
+
+def _meat(state: Estimate, inputs: Inputs, kind: str | None, root: Array) -> Array:
+    model, rows = state.model, remaining(state)
+    counts = inputs.extras.get("frequency", np.ones(inputs.design.n_rows))[rows]
+    slopes, n = sandwich.scores(model, state.z), counts.sum()
+    spare = n - root.shape[1] / len(slopes)
+    if spare <= 0:
+        raise DataError("robust errors need more rows than coefficients.")
+    if "cluster" in inputs.extras:
+        codes = np.unique(inputs.extras["cluster"][rows], return_inverse=True)[1]
+        if (groups := codes.max() + 1) < 2:
+            raise DataError("clustered errors need at least two clusters, and there is one.")
+        scale = groups / (groups - 1) * ((n - 1) / spare if kind == "hc1" else 1)
+        return np.asarray(scale * sandwich.by_cluster(model, slopes, codes))
+    if kind == "hc3":
+        room = 1 - sandwich.leverage(model, state.z, root) / counts
+        if room.min() < 1e-10:
+            raise DataError(
+                f"hc3 is not defined: a leverage of 1 leaves {np.sum(room < 1e-10):,} of the "
+                'rows fitted exactly, as when a level has one row. Use covariance="hc1".'
+            )
+        slopes = slopes / room
+    return np.asarray(
+        sandwich.by_row(model, slopes / np.sqrt(counts)) * (n / spare if kind == "hc1" else 1)
+    )
