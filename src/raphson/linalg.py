@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
@@ -34,6 +35,7 @@ class Cholesky:
         return np.asarray(lapack.dtrtri(self.lower, lower=True)[0].T)
 
 
+@lru_cache(8)
 def _probes(size: int) -> Array:
     """Fixed vectors whose products with v have squares that sum to roughly v'v."""
     return np.asarray(np.cos(np.arange(1.0, size + 1)[:, None] ** 2 * [1, 2, 3, 5]) * 0.5**0.5)
@@ -63,7 +65,7 @@ def dependencies(gram: Array, threshold: float) -> tuple[Array, Array]:
     size = len(gram)
     unit = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
     lower = gram / unit / unit[:, None]
-    independent, probes = np.ones(size, bool), _probes(size)
+    independent, probes = np.ones(size, bool), _probes(size).copy()
     for start in range(0, size, _PANEL):
         stop = min(start + _PANEL, size)
         lower[start:, start:stop] -= lower[start:, :start] @ lower[start:stop, :start].T

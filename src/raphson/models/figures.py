@@ -13,7 +13,6 @@ from raphson.models.inputs import Inputs
 from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.tally import Tally
 from raphson.optimize.result import Log
-from raphson.sources import Rows
 
 
 def count_rows(inputs: Inputs, chosen: Array) -> int:
@@ -57,12 +56,16 @@ def dispersion(state: Estimate, deviance: float, df: int) -> float:
 def null_deviance(model: Likelihood) -> float:
     """The deviance with only the intercept, if there is one, and the offset."""
     family, rows, tally = model.family, model.source.rows, model.tally
-    if rows.offset is None and len(tally.y) < len(rows):
-        rows = Rows(rows.block, tally.y, tally.weights)
+    flat = model.intercept and rows.offset is None
+    if flat and len(tally.y) < 50_000:  # too few values to repay a pass on threads
+        eta = np.repeat(tally.null_eta(family)[..., None], len(tally.y), axis=-1)
+        loss = tally.total(family.terms(family.shifted(eta, None), tally.y, None).loss)
+        if math.isfinite(loss):
+            return max(2 * (loss + model.constant), 0.0)
     block, basis = Block.from_design(Design(len(rows), (), (), model.intercept))
-    block = replace(block, compiled=rows.block.compiled and len(rows) == len(model.source))
+    block = replace(block, compiled=rows.block.compiled)
     null = replace(model.on(replace(rows, block=block)), basis=basis, ridge=None)
-    if model.intercept and rows.offset is None:
+    if flat:
         value = null(tally.null_eta(family).reshape(-1)).value
         if math.isfinite(value):
             return max(2 * value, 0.0)

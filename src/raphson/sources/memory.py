@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -31,8 +32,17 @@ class Source:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @cached_property
+    def _only_block(self) -> Rows | None:
+        """All the rows, if they are so few that dividing them up would be most of a pass."""
+        few = len(self) * self.outputs <= _ROWS and len(self) * self.rows.block.width <= _CELLS / 8
+        return self.rows[0 : len(self)] if few else None
+
     def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         """Apply ``work`` to every block. Blocks grow with ``size``, the cells in one answer."""
+        if self._only_block is not None:
+            with np.errstate(all="ignore"):
+                return iter([work(self._only_block)])
         n, per_row = len(self), self.rows.block.entries_per_row
         # Columns stored apart and converted copies are read twice, so they have to stay in cache.
         twice = self.rows.block.by_columns or not self.rows.block.is_ready
