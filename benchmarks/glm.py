@@ -25,7 +25,7 @@ def _logistic_loss(X, y, l2=0.0):
 
 
 def _dense_logistic(X, y, extra_peers=None, **options):
-    rivals = peers.logistic(X, y) | (extra_peers or {})
+    rivals = (extra_peers or {}) | peers.logistic(X, y)
     rivals["glum"] = peers.glum(X, y, "binomial")
     rivals["statsmodels"] = peers.statsmodels("Logit", X, y)
     rivals["LIBLINEAR"] = peers.liblinear(X, y, "-s 0 -c 1e12")
@@ -48,7 +48,7 @@ def awkward(rng):
     X, y = data.awkward_logistic(rng, 1_000_000, 50)
     scaled = {
         f"{name}, standardised": peers.standardized(lambda Z, n=name: peers.logistic(Z, y)[n], X)
-        for name in ("scikit-learn lbfgs", "intelex lbfgs", "intelex newton-cg")
+        for name in ("intelex lbfgs", "intelex newton-cg", "scikit-learn lbfgs")
     }
     return _dense_logistic(X, y, scaled)
 

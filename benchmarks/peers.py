@@ -82,7 +82,8 @@ def liblinear(X, y, options):
 def logistic(X, y, C=np.inf, solvers=("newton-cholesky", "lbfgs", "newton-cg")):
     """scikit-learn's solvers, and the two that scikit-learn-intelex accelerates."""
     estimator = "LogisticRegression"
-    fitters = {f"scikit-learn {s}": sklearn(estimator, X, y, C=C, solver=s) for s in solvers}
-    for s in ("lbfgs", "newton-cg"):
-        fitters[f"intelex {s}"] = sklearn(estimator, X, y, "sklearnex", C=min(C, 1e15), solver=s)
-    return fitters
+    fitters = {
+        f"intelex {s}": sklearn(estimator, X, y, "sklearnex", C=min(C, 1e15), solver=s)
+        for s in ("newton-cg", "lbfgs")[:: 1 if sparse.issparse(X) else -1]  # the likelier first
+    }
+    return fitters | {f"scikit-learn {s}": sklearn(estimator, X, y, C=C, solver=s) for s in solvers}

@@ -40,8 +40,8 @@ def _clock(fit):
 
 
 def _best(fit, first):
-    repeats = REPEATS - 1 if first < 4 else 1
-    return min(first, *(_clock(fit)[0] for _ in range(repeats)))
+    repeats = REPEATS - 1 if first < 3 else 0
+    return min([first, *(_clock(fit)[0] for _ in range(repeats))])
 
 
 def _time_ours(task, best, beat):
@@ -56,7 +56,9 @@ def _time_ours(task, best, beat):
     return Timing("raphson", seconds, task.loss(answer) - best, note)
 
 
-def _time_peer(task, name, best, beat):
+def _time_peer(task, name, best, beat, to_beat):
+    """A peer is dropped once it is slower than an accurate rival while still inaccurate."""
+    task.peers[name](TOLERANCES[0])  # imports and conversions are not timed
     excess = None
     for tol in TOLERANCES:
 
@@ -68,8 +70,8 @@ def _time_peer(task, name, best, beat):
         excess = task.loss(answer) - best
         if excess <= task.slack:
             return Timing(name, _best(fit, seconds), excess, f"tol {tol:.0e}")
-        if seconds > PATIENCE / 4:
-            return Timing(name, None, excess, f"not yet accurate after {seconds:.0f} s")
+        if seconds > 1.5 * to_beat:
+            return Timing(name, None, excess, f"not yet accurate after {seconds:.1f} s")
     return Timing(name, None, excess, "never accurate enough")
 
 
@@ -107,11 +109,15 @@ def race(task, wanted=lambda name: True):
         raise RuntimeError(f"the reference fit failed: {why}")
 
     best = _isolated(lambda beat: task.loss(task.optimum()), no_optimum)
+    times = [PATIENCE / 4]
     for name in filter(wanted, ["raphson", *task.peers]):
 
         def work(beat, name=name):
             if name == "raphson":
                 return _time_ours(task, best, beat)
-            return _time_peer(task, name, best, beat)
+            return _time_peer(task, name, best, beat, min(times))
 
-        yield _isolated(work, lambda why, name=name: Timing(name, note=why))
+        timing = _isolated(work, lambda why, name=name: Timing(name, note=why))
+        if timing.seconds and name != "raphson":
+            times.append(timing.seconds)
+        yield timing

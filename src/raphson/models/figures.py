@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from raphson.arrays import Array
 from raphson.design import Block, Design
 from raphson.errors import DataError
