@@ -168,7 +168,8 @@ class Likelihood:
 
         def squares(rows: Rows) -> list[Array]:
             own = rows.weigh(self.family.own_curvature(curvature[..., rows.span]))
-            return [np.array([rows.block.squares(w, exact=False) for w in np.atleast_2d(own)])]
+            sums = [np.array([rows.block.squares(w, exact=False) for w in np.atleast_2d(own)])]
+            return [*sums, rows.block.back(own)] if self.intercept and own.ndim == 1 else sums
 
         def times(v: Array) -> Array:
             def work(rows: Rows) -> list[Array]:
@@ -180,10 +181,10 @@ class Likelihood:
 
             return np.asarray(self.source.sum(work, self.size)[0].ravel() + self.penalty(v)[1])
 
-        diagonal = self.source.sum(squares, self.size)[0]
+        diagonal, *first_row = self.source.sum(squares, self.size)
         if self.ridge:
             diagonal += self.ridge.diagonal(self.family.shape)
-        return Operator(times, diagonal.ravel())
+        return Operator(times, diagonal.ravel(), *first_row)
 
     def drift(self, z: Array, step: Array) -> float:
         """Roughly the largest relative change in a row's information that a step makes."""

@@ -83,10 +83,9 @@ def conjugate_gradients(
     then looks smaller than ``enough``, and it ends early on negative curvature. Returns x and
     whether the solve was completed.
     """
-    size = np.abs(operator.diagonal)
-    size = np.where(size > 0, size, size.max(initial=0) or 1.0)
+    precondition = operator.preconditioner()
     x, residual = np.zeros_like(b), b.copy()
-    along = residual / size
+    along = precondition(residual)
     energy = float(residual @ along)
     first, found, goal = energy, 0.0, reduction**2 * energy
     for count in range(limit):
@@ -99,7 +98,7 @@ def conjugate_gradients(
         x += energy / curvature * along
         found += energy * energy / curvature
         residual -= energy / curvature * product
-        scaled = residual / size
+        scaled = precondition(residual)
         energy, before = float(residual @ scaled), energy
         along = scaled + energy / before * along
     return x, energy <= goal

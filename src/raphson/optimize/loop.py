@@ -11,7 +11,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.optimize.directions import Step
-from raphson.optimize.objective import Need, Objective, Operator, Point
+from raphson.optimize.objective import Need, Objective, Point
 from raphson.optimize.result import Iteration, Log
 from raphson.optimize.search import Line, Trial
 from raphson.optimize.solvers import Solver
@@ -53,7 +53,7 @@ def descend(
             log.nhev += 1
             return whole.times(v)
 
-        return replace(point, operator=Operator(times, whole.diagonal))
+        return replace(point, operator=replace(whole, times=times))
 
     direction, taken = solver.direction(), 0.0
     mine: list[Iteration] = []

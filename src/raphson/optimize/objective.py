@@ -17,10 +17,30 @@ Need: TypeAlias = Literal["observed", "expected", "operator"] | None
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """A symmetric matrix known by its products and its diagonal."""
+    """A symmetric matrix known by its products and its diagonal, and perhaps its first row."""
 
     times: Callable[[Array], Array]
     diagonal: Array
+    first_row: Array | None = None
+
+    def preconditioner(self) -> Callable[[Array], Array]:
+        """Divide by the diagonal, after eliminating the first variable if its row is known.
+
+        When that variable is an intercept, this centres sparse columns without filling them.
+        """
+        size = np.abs(self.diagonal)
+        size = np.where(size > 0, size, size.max(initial=0) or 1.0)
+        if self.first_row is None or not self.first_row[0] > 0:
+            return lambda residual: residual / size
+        means = np.r_[0, self.first_row[1:] / self.first_row[0]]
+        left = np.maximum(size - means * self.first_row, 1e-3 * size)
+
+        def solve(residual: Array) -> Array:
+            scaled: Array = (residual - means * residual[0]) / left
+            scaled[0] -= means @ scaled
+            return scaled
+
+        return solve
 
 
 @dataclass(frozen=True, eq=False)
