@@ -63,9 +63,9 @@ def least_squares(rng):
     X = data.correlated(rng, 2_000_000, 50)
     y = data.signal(rng, X) + rng.standard_normal(len(X))
     rivals = {
+        "intelex": peers.sklearn("LinearRegression", X, y, "sklearnex"),
         "scikit-learn Cholesky": peers.sklearn("Ridge", X, y, alpha=0, solver="cholesky"),
         "scikit-learn lstsq": peers.sklearn("LinearRegression", X, y),
-        "intelex": peers.sklearn("LinearRegression", X, y, "sklearnex"),
         "glum": peers.glum(X, y, "normal"),
         "statsmodels": peers.statsmodels("OLS", X, y),
     }

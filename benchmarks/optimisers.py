@@ -124,12 +124,11 @@ def wall_time():
         }
         for name, problem in problems.items():
             ours = min(_cost(True, solver, *problem)[1] for _ in range(2))
-            memories = (5, 10) if solver == "lbfgs" else (None,)
-            theirs = np.nanmin([_cost(False, solver, *problem, m)[1] for m in memories])
-            print(
-                f"{solver}, {name} in {n:,} variables: "
-                f"{ours:.3f} s, SciPy {theirs:.3f} s, {theirs / ours:.1f}x"
-            )
+            print(f"{solver}, {name} in {n:,} variables: {ours:.3f} s")
+            for memory in (5, 10, 20) if solver == "lbfgs" else (None,):
+                theirs = _cost(False, solver, *problem, memory)[1]
+                setting = f", memory {memory}" * bool(memory)
+                print(f"  SciPy{setting}: {theirs:.3f} s, {theirs / ours:.1f}x")
 
 
 if __name__ == "__main__":

@@ -40,8 +40,7 @@ def _clock(fit):
 
 
 def _best(fit, first):
-    repeats = REPEATS - 1 if first < 3 else 0
-    return min([first, *(_clock(fit)[0] for _ in range(repeats))])
+    return min([first, *(_clock(fit)[0] for _ in range(REPEATS - 1))])
 
 
 def _time_ours(task, best, beat):
@@ -57,22 +56,31 @@ def _time_ours(task, best, beat):
 
 
 def _time_peer(task, name, best, beat, to_beat):
-    """A peer is dropped once it is slower than an accurate rival while still inaccurate."""
-    task.peers[name](TOLERANCES[0])  # imports and conversions are not timed
-    excess = None
-    for tol in TOLERANCES:
+    """Stride down the tolerances to an accurate one, then bisect back to the loosest.
 
-        def fit(tol=tol):
-            beat()
-            return task.peers[name](tol)
+    A peer is dropped once it is slower than an accurate rival while still inaccurate.
+    """
 
-        seconds, answer = _clock(fit)
+    def fit(k):
+        beat()
+        return task.peers[name](TOLERANCES[k])
+
+    fit(0)  # imports and conversions are not timed
+    loose, tight, found = -1, len(TOLERANCES), None
+    while tight - loose > 1:
+        k = (loose + tight) // 2 if found else min(loose + 5, tight - 1)
+        seconds, answer = _clock(lambda k=k: fit(k))
         excess = task.loss(answer) - best
         if excess <= task.slack:
-            return Timing(name, _best(fit, seconds), excess, f"tol {tol:.0e}")
-        if seconds > 1.5 * to_beat:
+            tight, found = k, (seconds, excess)
+        elif seconds > 1.25 * to_beat:
             return Timing(name, None, excess, f"not yet accurate after {seconds:.1f} s")
-    return Timing(name, None, excess, "never accurate enough")
+        else:
+            loose = k
+    if not found:
+        return Timing(name, None, excess, "never accurate enough")
+    seconds = found[0] if found[0] > 1.5 * to_beat else _best(lambda: fit(tight), found[0])
+    return Timing(name, seconds, found[1], f"tol {TOLERANCES[tight]:.0e}")
 
 
 def _isolated(work, give_up):

@@ -294,3 +294,12 @@ def test_as_a_scipy_method(name):
 def test_bad_arguments(options, cause):
     with pytest.raises(ValueError, match=cause):
         rp.minimize(**{"f": bowl, "x0": [1.0, 1.0]} | options)
+
+
+def test_limited_memory_in_very_many_variables():
+    weights = np.logspace(0, 2, 30_000)
+    result = rp.minimize(
+        lambda x: 1e20 * weights @ (x - 1) ** 2, 0 * weights, lambda x: 2e20 * weights * (x - 1)
+    )
+    assert result.success
+    np.testing.assert_allclose(result.x, 1, atol=1e-7)

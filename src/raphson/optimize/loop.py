@@ -91,7 +91,9 @@ def _line(objective: Objective, point: Point, step: Step, need: Need) -> Line:
     def at(t: float) -> Trial:
         # The first trial is nearly always accepted, so it brings the next curvature along.
         vector = step.bend(t) / t if step.bend and t < 1 else step.vector
-        new = objective(point.x + t * vector, need if t == step.first else None)
+        new = objective(
+            point.x + (vector if t == 1 else t * vector), need if t == step.first else None
+        )
         if not new.finite:
             return Trial(t, math.inf, math.nan, new)
         return Trial(t, new.value, float(new.gradient @ vector), new)

@@ -37,6 +37,7 @@ class Minimisation:
     escape: Callable[[Array, float], Array | None] | None = None  # finds a point below a value
     first: float = math.nan
     _doubt: int = 0
+    _steps: int = 0
     _witnesses: list[Point] = field(default_factory=list)
 
     def run(
@@ -134,7 +135,7 @@ class Minimisation:
         return bool(pull.max() <= max(1e-4 * size, 100 * math.sqrt((self.tol or 0) * size)))
 
     def _far(self, point: Point) -> bool:
-        return point.value < -_FAR * (1 + abs(self.first)) or np.abs(point.x).max() > _FAR
+        return point.value < -_FAR * (1 + abs(self.first)) or point.x @ point.x > _FAR**2
 
     def _status(self, run: Run, stopped: bool, log: Log) -> str:
         point = run.point
@@ -244,7 +245,10 @@ class Minimisation:
     def _audit(self, old: Point, new: Point) -> None:
         """Compare a step's change in f with the trapezoid rule on its two gradients."""
         change = new.value - old.value
-        if self.own_gradient and abs(change) > 1e3 * old.noise:
+        self._steps += 1
+        # After a long clean record, every tenth step is evidence enough.
+        due = self._steps < 50 or self._steps % 10 == 0 or self._doubt > -2
+        if self.own_gradient and due and abs(change) > 1e3 * old.noise:
             s = new.x - old.x
             foretold = float(old.gradient @ s + new.gradient @ s) / 2
             surprise = abs(foretold - change) > 0.02 * abs(change)

@@ -7,11 +7,13 @@ from collections import deque
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from raphson.arrays import Array
 from raphson.optimize.directions import Direction, Step
 from raphson.optimize.objective import Objective, Point
+
+_LONG = 20_000  # variables
 
 
 def blind_step(point: Point) -> Step:
@@ -20,31 +22,85 @@ def blind_step(point: Point) -> Step:
     return Step(-point.gradient, math.inf if size else 0.0, first=1 / max(size, 1e-300))
 
 
+class _Stack:
+    """Vectors as the rows of one matrix, so that all their products take one call.
+
+    Long ones are kept at unit length in float32: that halves the traffic, and they only steer.
+    """
+
+    def __init__(self, memory: int, length: int) -> None:
+        self._rows = np.empty((memory, length), np.float32 if length > _LONG else float)
+        self._sizes = np.ones(memory)
+        if length > _LONG:
+            # Once glibc has freed a large block, it stops returning smaller ones to the system
+            # at every iteration, which otherwise adds half to the time.
+            np.empty(min(20 * length, 4_000_000))
+        # Reused, since a fresh long array costs more in page faults than in arithmetic.
+        self._unit, self._sum = np.empty_like(self._rows[0]), np.empty(length)
+
+    def put(self, slot: int, v: Array, size: float) -> None:
+        self._sizes[slot] = size
+        np.multiply(v, 1 / size, out=self._rows[slot])
+
+    def dots(self, v: Array, count: int) -> Array:
+        size = _size(v)
+        unit = np.multiply(v, 1 / size, out=self._unit)
+        return np.asarray(self._rows[:count] @ unit * self._sizes[:count] * size)
+
+    def blend(self, shares: Array) -> Array:
+        shares = shares * self._sizes[: len(shares)]
+        size = _size(shares)
+        np.dot((shares / size).astype(self._rows.dtype), self._rows[: len(shares)], self._unit)
+        return np.asarray(np.multiply(self._unit, size, out=self._sum, dtype=float))
+
+
+def _size(v: Array) -> float:
+    return math.sqrt(v @ v) or 1.0
+
+
 class LimitedMemoryDirection(Direction):
-    """L-BFGS by the two-loop recursion, around an optional approximate inverse Hessian."""
+    """L-BFGS around an optional approximate inverse Hessian.
+
+    The two loops of the usual recursion are triangular solves in the products of each step s
+    with the later changes y in the gradient.
+    """
 
     def __init__(self, memory: int, inverse: Callable[[Array], Array] | None) -> None:
-        self._pairs: deque[tuple[Array, Array, float]] = deque(maxlen=memory)
-        self._inverse = inverse
-        self._size = 1.0
+        self._memory, self._inverse = memory, inverse
+        self._order: deque[int] = deque(maxlen=memory)  # slots, oldest first
+        self._sy, self._sg = np.zeros((memory, memory)), np.zeros(0)
+        self._scale = 1.0
 
     def propose(self, objective: Objective, point: Point) -> Step:
-        if not self._pairs and not self._inverse:
+        if not self._order and not self._inverse:
             return blind_step(point)
-        vector, shares = -point.gradient, []
-        for s, y, sy in reversed(self._pairs):
-            shares.append(blas.ddot(s, vector) / sy)
-            vector = blas.daxpy(y, vector, a=-shares[-1])
-        vector = self._inverse(vector) if self._inverse else self._size * vector
-        for s, y, sy in self._pairs:
-            vector = blas.daxpy(s, vector, a=shares.pop() - blas.ddot(y, vector) / sy)
+        vector, order = -point.gradient, np.array(self._order, int)
+        upper, first, second = self._sy[np.ix_(order, order)], *np.zeros((2, len(order)))
+        if len(order):
+            first[order] = lapack.dtrtrs(upper, -self._sg[order])[0]
+            vector -= self._changes.blend(first)
+        vector = (
+            self._inverse(vector) if self._inverse else np.multiply(vector, self._scale, vector)
+        )
+        if len(order):
+            left = upper.diagonal() * first[order] - self._changes.dots(vector, len(order))[order]
+            second[order] = lapack.dtrtrs(upper, left, trans=1)[0]
+            vector += self._steps.blend(second)
         return Step(vector, -float(point.gradient @ vector))
 
     def learn(self, old: Point, new: Point) -> None:
-        s, y = new.x - old.x, new.gradient - old.gradient
+        s, y, count = new.x - old.x, new.gradient - old.gradient, len(self._order)
+        if not count:
+            self._steps, self._changes = _Stack(self._memory, len(s)), _Stack(self._memory, len(s))
+        before, self._sg = self._sg, self._steps.dots(new.gradient, count)
         if (sy := float(s @ y)) > 0 and (yy := float(y @ y)) > 0:
-            self._pairs.append((s, y, sy))
-            self._size = sy / yy
+            slot = self._order[0] if count == self._memory else count
+            self._steps.put(slot, s, _size(s))
+            self._changes.put(slot, y, math.sqrt(yy))
+            self._order.append(slot)
+            self._sy[:count, slot], self._sy[slot, slot] = self._sg - before, sy
+            self._sg = np.resize(self._sg, len(self._order))
+            self._sg[slot], self._scale = s @ new.gradient, sy / yy
 
 
 class InverseDirection(Direction):

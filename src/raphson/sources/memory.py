@@ -48,7 +48,7 @@ class Source:
         twice = self.rows.block.by_columns or not self.rows.block.is_ready
         cells = min(_CELLS >> (2 * twice), max(n * per_row / 4, _CELLS / 8))
         least = size * (8 if self.rows.block.is_ready else 1)  # others are copied, block by block
-        step = max(min(cells / per_row, _ROWS / self.outputs), least / per_row)
+        step = max(min(cells / per_row, _ROWS / self.outputs**1.3), least / per_row / self.outputs)
         count = math.ceil(n / step)
         count = max(count, 1) if count <= 2 else -(-count // 4) * 4
 
