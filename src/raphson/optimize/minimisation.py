@@ -135,7 +135,7 @@ class Minimisation:
         return bool(pull.max() <= max(1e-4 * size, 100 * math.sqrt((self.tol or 0) * size)))
 
     def _far(self, point: Point) -> bool:
-        return point.value < -_FAR * (1 + abs(self.first)) or point.x @ point.x > _FAR**2
+        return point.value < -_FAR * (1 + abs(self.first)) or float(point.x @ point.x) > _FAR**2
 
     def _status(self, run: Run, stopped: bool, log: Log) -> str:
         point = run.point
