@@ -3,20 +3,39 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from raphson.arrays import Array
 from raphson.estimation.start import default_start
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference.rank import LARGEST_HESSIAN
+from raphson.linalg import cholesky
 from raphson.objectives.firth import Firth
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import descend, within
-from raphson.optimize.objective import Point, Subspace
+from raphson.optimize.objective import Objective, Point, Subspace
 from raphson.optimize.result import Log
 from raphson.optimize.search import Fixed
 from raphson.optimize.solvers import Newton, NewtonCG
+
+
+def _coordinates(state: Estimate, model: Objective, x: Array) -> tuple[Any, Array]:
+    """Axes of unit curvature at the default start, and x along them.
+
+    Where scaling leaves columns nearly collinear, such as a year and its square, no gradient
+    method would finish, so the axes are made orthogonal too.
+    """
+    neutral = default_start(state.model, state.free)[state.free]
+    hessian = model(neutral, "expected").hessian if len(x) <= 1000 else None
+    if hessian is not None and (factor := cholesky(hessian)) and factor.pivot < 1e-3:
+        return factor.inverse_root(), factor.lower.T @ x
+    operator = model(neutral, "operator").operator
+    assert operator is not None
+    unit = np.sqrt(np.where(np.abs(operator.diagonal) > 0, np.abs(operator.diagonal), 1))
+    return sparse.diags_array(1 / unit), x * unit
 
 
 def run_chosen(state: Estimate, settings: Settings, log: Log) -> Estimate:
@@ -26,12 +45,10 @@ def run_chosen(state: Estimate, settings: Settings, log: Log) -> Estimate:
     """
     assert settings.solver is not None
     model, x = state.restrict(state.model), state.z[state.free]
-    operator = model(default_start(state.model, state.free)[state.free], "operator").operator
-    assert operator is not None
-    unit = np.sqrt(np.where(np.abs(operator.diagonal) > 0, np.abs(operator.diagonal), 1))
+    axes, u = _coordinates(state, model, x)
     if settings.firth:
         model = state.restrict(Firth(state.model, state.free))
-    scaled = Subspace(model, 0 * x, sparse.diags_array(1 / unit))
+    scaled = Subspace(model, 0 * x, axes)
     judge = Newton() if state.model.size <= LARGEST_HESSIAN else NewtonCG()
     tolerance = settings.tol or 1e-10
     hope = [tolerance]
@@ -49,8 +66,8 @@ def run_chosen(state: Estimate, settings: Settings, log: Log) -> Estimate:
         return check.converged
 
     began = len(log.rows)
-    run = descend(scaled, x * unit, settings.solver, log, done)
-    there = descend(model, run.point.x / unit, judge, Log(0), within(tolerance))
+    run = descend(scaled, u, settings.solver, log, done)
+    there = descend(model, scaled.embed(run.point.x), judge, Log(0), within(tolerance))
     state = state.after(there)
     if not there.converged:
         if isinstance(settings.solver.rule, Fixed) and run.point.value > log.rows[began].fun:
