@@ -160,10 +160,11 @@ class Minimisation:
     def _at_rounding(self, run: Run) -> bool:
         """Whether what is left to gain is too little for f, or x, to register."""
         point, gap = run.point, self._gap(run.point, run.step)
+        still = (np.abs(run.step.first * run.step.vector) <= 1e-13 * np.abs(point.x)).all()
         if not self._level(point, run.step):
-            return False
-        move = np.abs(run.step.first * run.step.vector)
-        if math.isfinite(gap) and self.curved and (move <= 1e-13 * np.abs(point.x)).all():
+            # At a minimum of zero, rounding in x alone can leave a steep f a large gradient.
+            return bool(still) and abs(point.value) + gap <= 1e-26 * abs(self.first)
+        if math.isfinite(gap) and self.curved and still:
             return gap <= 1e-20 * abs(self.first)
         return gap <= self._rounding(point)
 
