@@ -183,3 +183,20 @@ def test_a_wild_cell_that_agrees_with_its_row_changes_nothing(rows, l2):
     A, p = np.c_[np.ones(rows), X][1:], peer.predict_proba(X[1:])[:, 1]
     information = A.T * (p * (1 - p)) @ A + np.diag([0] + [l2] * 6)
     np.testing.assert_allclose(fit.se, np.sqrt(np.diag(np.linalg.inv(information))), rtol=1e-3)
+
+
+@pytest.mark.parametrize("seed", [125, 126, 231])
+def test_a_wild_cell_in_separated_rows_is_never_mispredicted(seed):
+    rng = np.random.default_rng(seed)
+    n = rng.integers(6, 17)
+    X = np.c_[rng.normal(size=(n, 2)).round(1), rng.integers(0, 2, n)]
+    y = 1.0 * (rng.logistic(size=n) < 2 * X[:, 0])
+    X[0, rng.integers(2)] = 999_999_999
+    try:
+        with pytest.warns(rp.SeparationWarning):
+            fit = rp.glm(X, y, family="binomial")
+    except (rp.ConvergenceError, pytest.fail.Exception):
+        with pytest.raises(rp.ConvergenceError, match="float64"):
+            rp.glm(X, y, family="binomial")
+    else:
+        np.testing.assert_array_equal(fit.predict(X), y)

@@ -156,6 +156,13 @@ def _predictor(
     whole, direction, blind = state.whole, None, None
     if state.separation:
         direction = state.separation.direction.reshape(whole.shape)
+        if np.abs(direction).max() > 1e6:
+            margins = whole.family.margins(inputs.response.y, inputs.design.times(direction.T).T)
+            if not (margins[state.separation.perfect] > 0.5).all():
+                raise errors.ConvergenceError(
+                    "the data are separated, but by less than float64 can resolve beside their "
+                    "largest values. Look for a missing-value code such as 999999999, or add l2."
+                )
     if count := len(state.aliasing.dependent):
         blind = state.aliasing.vectors @ np.random.default_rng(0).uniform(1, 2, count)
         precision = max(precision, _slippage(inputs.design, blind))

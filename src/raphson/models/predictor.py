@@ -155,7 +155,9 @@ class Predictor:
         return design, total_offset(extras, terms), invalid, problems
 
     def _slack(self, design: Design, vector: Array) -> Array:
-        return max(1e-10, 10 * self.precision) * design.times(vector.T, absolute=True).T
+        slack = max(1e-10, 10 * self.precision) * design.times(vector.T, absolute=True).T
+        # The direction gives every separated row a margin of at least 1, however it cancels.
+        return np.minimum(slack, 0.5) if vector is self.direction else slack
 
     def _moves(self, design: Design, vector: Array) -> Array:
         """X v, and exactly zero where that is within rounding."""
