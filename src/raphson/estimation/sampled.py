@@ -15,6 +15,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.design.block import NARROW
+from raphson.estimation.boundary import is_bounded
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference.covariance import user_root
 from raphson.inference.existence import can_separate, proves_existence
@@ -207,7 +208,7 @@ def from_sample(state: Estimate, settings: Settings, log: Log) -> Estimate:
         return state
     if run.converged and not settings.errors and _typical(log.rows[began:]):
         return state.after(run).accepted()
-    if not run.converged and np.isfinite(model.family.domain).any():
+    if not run.converged and is_bounded(model):
         return state.after(run)  # perhaps jammed against the edge
 
     start = run.point.x + run.step.vector if run.converged else run.point.x

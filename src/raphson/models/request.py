@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.design import Block, Dense, Design, Sparse
+from raphson.design import Block, Dense, Sparse
 from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
@@ -111,9 +111,7 @@ class Request:
         return inputs
 
     def likelihood(self, inputs: Inputs) -> Likelihood:
-        block, basis = Block.from_design(
-            _summed(inputs.design) if self.standardize else inputs.design
-        )
+        block, basis = Block.from_design(inputs.design)
         rows = Rows(block, inputs.response.y, inputs.weights, inputs.offset)
         source = Source(
             rows, self.threads or available_threads(), math.prod(inputs.response.family.shape)
@@ -166,17 +164,6 @@ class Request:
                 f"first; its shape is {start.shape}"
             )
         return np.where(np.isfinite(start), start, 0).T
-
-
-def _summed(design: Design) -> Design:
-    """The design with each sparse cell stored once, as a sum of squares needs it."""
-    parts = list(design.parts)
-    for place, part in enumerate(parts):
-        if isinstance(part, Sparse):
-            matrix = part.values.copy()
-            matrix.sum_duplicates()
-            parts[place] = Sparse(matrix)
-    return replace(design, parts=tuple(parts))
 
 
 def _variances(source: Source, centre: Array, intercept: bool) -> Array:
