@@ -23,7 +23,7 @@ ROWS = [
     "estimation",
     "streams cluster device",
     "models",
-    "selection tuning margins networks online",
+    "likelihoods selection tuning margins networks online",
     "distributions plots datasets",
     "report sklearn",
     "cli __main__",

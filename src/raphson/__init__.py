@@ -20,6 +20,7 @@ from raphson.errors import (
 
 if TYPE_CHECKING:
     from raphson import distributions, families, plots, report, solvers
+    from raphson.likelihoods.entry import mle
     from raphson.margins.entry import svm
     from raphson.models.compare import compare
     from raphson.models.export import to_latex, to_markdown
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
     from raphson.models.fit import Fit
     from raphson.models.glm import glm
     from raphson.models.hypotheses import anova
-    from raphson.models.mle import mle
     from raphson.networks.entry import mlp
     from raphson.online.learner import Online
     from raphson.optimize.derivatives import check_gradient
@@ -97,7 +97,7 @@ _HOMES = {
     "fixed_point": "optimize.fixed_points",
     "glm": "models.glm",
     "minimize": "optimize.minimize",
-    "mle": "models.mle",
+    "mle": "likelihoods.entry",
     "root": "optimize.roots",
     "load": "models.files",
     "Online": "online.learner",

@@ -11,9 +11,9 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.models.mle import mle
-from raphson.models.mle_fit import LikelihoodFit
-from raphson.models.parameters import Parameters
+from raphson.likelihoods.entry import mle
+from raphson.likelihoods.fit import LikelihoodFit
+from raphson.likelihoods.parameters import Parameters
 from raphson.models.response import require
 
 Values = dict[str, Any]

@@ -11,7 +11,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.distributions.base import Distribution, Values
-from raphson.models.parameters import Parameters
+from raphson.likelihoods.parameters import Parameters
 from raphson.optimize.derivatives import derivative_of, differences, traced, typical_sizes
 
 

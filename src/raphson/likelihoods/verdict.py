@@ -10,8 +10,8 @@ import numpy as np
 from raphson import errors
 from raphson.arrays import Array
 from raphson.errors import Alert
+from raphson.likelihoods.parameters import Parameters
 from raphson.linalg import cholesky
-from raphson.models.parameters import Parameters
 from raphson.optimize.derivatives import differences, evaluate
 from raphson.optimize.function import UserFunction
 from raphson.optimize.minimisation import Minimisation

@@ -12,12 +12,12 @@ from scipy import special
 
 from raphson.arrays import Array
 from raphson.errors import Alert, DataError
+from raphson.likelihoods.parameters import Parameters
 from raphson.models.layout import Summary, laid_out, number, total
-from raphson.models.parameters import Parameters
 from raphson.optimize.solution import Solution
 
 if TYPE_CHECKING:
-    from raphson.models.mle import Problem
+    from raphson.likelihoods.problem import Problem
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +70,7 @@ class LikelihoodFit:
         if method == "wald":
             limits = self.coef.to_numpy()[:, None] + np.outer(self.se, [-z, z])
         elif method == "profile":
-            from raphson.models.mle_profile import intervals
+            from raphson.likelihoods.profile import intervals
 
             if self.problem is None:
                 raise DataError("profile intervals need the data, which an unpickled fit lacks.")

@@ -22,7 +22,7 @@ from raphson.optimize.trust import Spectrum
 from raphson.optimize.unaided import Unaided, averaging_from, begins_afresh
 
 if TYPE_CHECKING:
-    from raphson.models.mle import Problem
+    from raphson.likelihoods.problem import Problem
 
 TOLERANCE = 0.005  # of the log-likelihood: a tenth of a standard error from the maximum
 _EPOCHS = 256

@@ -10,9 +10,9 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError
 from raphson.estimation.profile import Unprofilable, limit
-from raphson.models.mle import Problem
-from raphson.models.mle_fit import LikelihoodFit
-from raphson.models.parameters import Parameters
+from raphson.likelihoods.fit import LikelihoodFit
+from raphson.likelihoods.parameters import Parameters
+from raphson.likelihoods.problem import Problem
 from raphson.optimize.function import UserFunction
 from raphson.optimize.loop import descend, within
 from raphson.optimize.objective import Subspace

@@ -1,0 +1,1 @@
+"""Maximum likelihood for a model that the user writes down."""
