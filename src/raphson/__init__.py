@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from raphson import runtime  # noqa: F401 - it guards forks, from the first lazy import on
 from raphson.errors import (
     BoundaryWarning,
     ConvergenceError,

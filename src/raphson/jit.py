@@ -10,8 +10,10 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 from raphson.arrays import Array
+from raphson.runtime import notice
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
@@ -19,6 +21,30 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 LOOSE = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 # For arithmetic whose accuracy lies in the order of its operations.
 ORDERED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says, once, that a kernel of ours is about to be compiled. A cached one raises no event."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        kernel, write = compiling.data["dispatcher"], notice.get()
+        if self.said or not write or not kernel.py_func.__module__.startswith("raphson."):
+            return
+        self.said = True
+        later = (
+            "Later runs will reuse them."
+            if kernel.stats.cache_path
+            else "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder."
+        )
+        write(f"raphson: compiling loops for this machine, which takes a few seconds. {later}\n")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def compiled(loop: Loop, *callees: ModuleType) -> Loop:

@@ -8,47 +8,61 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from raphson.optimize.result import Iteration
+from raphson.runtime.writing import notice, to_stderr
 
 _PATIENCE = 2.0  # seconds before an automatic display begins
 
 
+class _Line:
+    """One line of standard error, written over again and again."""
+
+    def __init__(self, delay: float) -> None:
+        self._due, self._width = delay, 0
+
+    def show(self, seconds: float, text: str) -> None:
+        if seconds >= self._due:
+            line = f"raphson: {text}, {seconds:.0f} s"
+            to_stderr(f"\r{line:<{self._width}}")
+            self._due, self._width = seconds + 0.1, max(len(line), self._width)
+
+    def give_way(self, text: str = "") -> None:
+        """Rub the line out, and leave this text in its place."""
+        to_stderr(f"\r{'':<{self._width}}\r{text}" if self._width else text)
+        self._width = 0
+
+
 @contextmanager
-def _line(wanted: bool | None) -> Iterator[Callable[[float, str], None] | None]:
-    """Yield a function of the seconds so far and a text to show, if anything is to be shown."""
+def _line(wanted: bool | None) -> Iterator[_Line | None]:
+    """Yield a line, if anything is to be shown. False silences notices too."""
     attended = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    if not (attended if wanted is None else wanted):
+    if wanted is None and not attended:
         yield None
         return
-    shown = [-1.0 if wanted else _PATIENCE - 0.1, 0]  # when last, and how wide
-
-    def show(seconds: float, text: str) -> None:
-        if seconds >= shown[0] + 0.1:
-            line = f"raphson: {text}, {seconds:.0f} s"
-            print(f"\r{line:<{shown[1]}}", end="", file=sys.stderr, flush=True)
-            shown[:] = seconds, max(len(line), shown[1])
-
+    line = _Line(0.0 if wanted else _PATIENCE) if wanted or wanted is None else None
+    token = notice.set(line.give_way if line else None)
     try:
-        yield show
+        yield line
     finally:
-        if shown[1]:
-            print(f"\r{'':<{shown[1]}}\r", end="", file=sys.stderr, flush=True)
+        notice.reset(token)
+        if line:
+            line.give_way()
 
 
 @contextmanager
 def progress_line(wanted: bool | None) -> Iterator[Callable[[Iteration], None] | None]:
     """Yield a watcher for a solver's log. None means: on a terminal or in a notebook, if slow."""
-    with _line(wanted) as show:
+    with _line(wanted) as line:
 
         def watch(row: Iteration) -> None:
-            assert show is not None
-            show(row.seconds, f"{row.method} iteration {row.nit}, gap {row.gap:.1e}")
+            assert line is not None
+            line.show(row.seconds, f"{row.method} iteration {row.nit}, gap {row.gap:.1e}")
 
-        yield watch if show else None
+        yield watch if line else None
 
 
 @contextmanager
 def reading_line(wanted: bool | None) -> Iterator[Callable[[str], None]]:
     """The same for the passes before the solver's. Yields a function of the text to show."""
     start = time.perf_counter()
-    with _line(wanted) as show:
-        yield lambda text: show(time.perf_counter() - start, text) if show else None
+    with _line(wanted) as line:
+        yield lambda text: line.show(time.perf_counter() - start, text) if line else None

@@ -1,0 +1,19 @@
+"""Threads, memory and files: what raphson asks of the process that it runs in."""
+
+from raphson.runtime import forks  # noqa: F401 - importing it sets its hooks
+from raphson.runtime.blas import serial_blas
+from raphson.runtime.budgets import available_threads, in_bytes
+from raphson.runtime.threads import Answer, Item, few_at_a_time, in_order
+from raphson.runtime.writing import atomic_writer, notice
+
+__all__ = [
+    "Answer",
+    "Item",
+    "atomic_writer",
+    "available_threads",
+    "few_at_a_time",
+    "in_bytes",
+    "in_order",
+    "notice",
+    "serial_blas",
+]

@@ -1,0 +1,84 @@
+"""Keeping a forked child usable, whatever the parent's other threads were doing.
+
+The child inherits every lock but only one thread. So a fork waits for an import or a compilation,
+which cannot be taken up halfway, and the child gets new locks in place of our others.
+"""
+
+from __future__ import annotations
+
+import _imp
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
+from types import FrameType
+
+from raphson.runtime.blas import serial_blas
+from raphson.runtime.threads import shared_pool
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_PATIENCE = 60.0  # seconds; the import that we wait for might itself be waiting for this thread
+_forking = threading.local()
+
+
+def _files(frame: FrameType | None) -> Iterator[str]:
+    """Of a stack, from its innermost call outwards."""
+    while frame is not None:
+        yield frame.f_code.co_filename
+        frame = frame.f_back
+
+
+def _is_importing_for_us(frame: FrameType) -> bool:
+    files = _files(frame)
+    importing = any(file.startswith("<frozen importlib") for file in files)
+    return importing and any(file.startswith(_PACKAGE) for file in files)
+
+
+def _before() -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while True:
+        with ExitStack() as held:
+            numba = sys.modules.get("numba.core.compiler_lock")
+            if compiler := getattr(numba, "global_compiler_lock", None):
+                held.enter_context(compiler)
+            _imp.acquire_lock()  # no other import can begin now
+            held.callback(_imp.release_lock)
+            others = sys._current_frames()
+            del others[threading.get_ident()]
+            unchanged = numba is sys.modules.get("numba.core.compiler_lock")
+            quiet = unchanged and not any(map(_is_importing_for_us, others.values()))
+            if quiet or time.monotonic() > deadline:
+                _forking.held = held.pop_all()
+                return
+        time.sleep(0.01)
+
+
+def _release() -> None:
+    vars(_forking).pop("held", ExitStack()).close()
+
+
+def _renew_locks() -> None:
+    """Those of our modules, and the one that each ``cached_property`` has in Python 3.11."""
+    plain = type(threading.Lock())
+    for name, module in list(sys.modules.items()):
+        for key, value in vars(module).items() if name.startswith("raphson.") else ():
+            if type(value) is plain:
+                setattr(module, key, threading.Lock())
+            elif isinstance(value, type) and value.__module__ == name:
+                for member in vars(value).values():
+                    if isinstance(member, cached_property):
+                        vars(member)["lock"] = threading.RLock()
+
+
+def _in_child() -> None:
+    _release()
+    _renew_locks()
+    shared_pool.cache_clear()
+    serial_blas.after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before, after_in_parent=_release, after_in_child=_in_child)

@@ -1,0 +1,79 @@
+"""Mapping over items on several threads, so that no work outlives a failure or Ctrl-C."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
+from functools import cache
+from threading import Event
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+_GRACE = 1.0  # seconds to wait for abandoned work, which may be compiling and cannot be stopped
+# On a worker, this is set once nobody waits for its answer.
+_abandoned: ContextVar[Event | None] = ContextVar("abandoned", default=None)
+
+
+@cache
+def shared_pool(threads: int) -> ThreadPoolExecutor:
+    """Fits that run side by side share their threads, and so do not crowd the cores."""
+    return ThreadPoolExecutor(threads, "raphson")
+
+
+def in_order(
+    work: Callable[[Item], Answer], items: Sequence[Item], threads: int
+) -> Iterator[Answer]:
+    """Map over items on several threads, yielding the answers in the items' order.
+
+    If ``work`` calls this too, it stays on its own thread, and that is where it is stopped.
+    """
+    if (abandoned := _abandoned.get()) is not None:
+        if abandoned.is_set():
+            raise CancelledError
+        threads = 1
+    if threads == 1 or len(items) == 1:
+        return map(work, items)
+    return _answers(shared_pool(threads), work, items, 4 * threads)
+
+
+def few_at_a_time(
+    work: Callable[[Item], Answer], items: Iterable[Item], threads: int
+) -> Generator[Answer]:
+    """As ``in_order``, but only one item is drawn ahead of the threads, so memory is bounded.
+
+    The threads are its own, so ``work`` may call it too. None runs on once it is closed.
+    """
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads, "raphson") as pool:
+        yield from _answers(pool, work, items, threads)
+
+
+def _answers(
+    pool: ThreadPoolExecutor, work: Callable[[Item], Answer], items: Iterable[Item], ahead: int
+) -> Generator[Answer]:
+    abandoned, running = Event(), deque[Future[Answer]]()
+
+    def next_answer() -> Answer:
+        answer = running[0].result()  # if this is interrupted, the work is still on the list
+        running.popleft()
+        return answer
+
+    try:
+        for item in items:
+            context = copy_context()
+            context.run(_abandoned.set, abandoned)
+            running.append(pool.submit(context.run, work, item))
+            if len(running) > ahead:
+                yield next_answer()
+        while running:
+            yield next_answer()
+    finally:
+        if running:
+            abandoned.set()
+            wait([future for future in running if not future.cancel()], _GRACE)
