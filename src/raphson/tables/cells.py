@@ -8,20 +8,20 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from raphson.arrays import Array
 from raphson.tables import numerals
+from raphson.tables.arrow import as_numpy, strings
 from raphson.tables.dates import DATE, read_dates
-from raphson.tables.levels import MISSING_NUMBER
+from raphson.tables.levels import MISSING_NUMBER, spellings_of_missing
 from raphson.tables.numerals import NUMERAL, matches
 from raphson.tables.options import File
 from raphson.tables.stored import Text, recode
 
 
 def missing_numbers(options: File) -> Collection[str]:
-    return MISSING_NUMBER if options.missing is None else ("", *options.missing)
+    return spellings_of_missing(options.missing, MISSING_NUMBER)
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Cells:
     @cached_property
     def raw(self) -> Any:
         cells = self._text.cells
-        return pa.array(cells, pa.string()) if isinstance(cells, list) else cells
+        return strings(cells) if isinstance(cells, list) else cells
 
     def head(self, count: int) -> Any:
         codes = self._text.codes
@@ -86,7 +86,7 @@ class Cells:
     @cached_property
     def counts(self) -> Array:
         counts = np.bincount(self._text.factorised[0] + 1, minlength=len(self.distinct) + 1)[1:]
-        return np.asarray(counts * np.asarray(self.distinct.is_valid()))
+        return np.asarray(counts * as_numpy(self.distinct.is_valid(), bool))
 
     def by_row(self, values: Array) -> Array:
         return recode(self._text.factorised[0], values, np.nan)

@@ -28,7 +28,7 @@ BLOCK = 2**20
 def read_delimited(data: bytes, file: File, wanted: Collection[str]) -> tuple[Any, Lines]:
     """Parse UTF-8 text. Gives an Arrow table of strings and where its rows are in the file."""
     header, lines = split_header(data, file, wanted)
-    return under_header(header, lines.parse(threads=True)), lines
+    return under_header(header, lines.parse(threads=len(data) > lines.block)), lines
 
 
 def split_header(data: bytes, file: File, wanted: Collection[str]) -> tuple[list[str], Lines]:
@@ -68,8 +68,8 @@ def _header(
 
 
 def _text(data: bytes, start: int = 0) -> io.TextIOWrapper:
-    # One cell may hold a whole document.
-    csv.field_size_limit(max(csv.field_size_limit(), min(len(data), 2**31 - 1)))
+    if len(data) > csv.field_size_limit():  # One cell may hold a whole document.
+        csv.field_size_limit(2**31 - 1)
     stream = io.BytesIO(data)
     stream.seek(start)
     return io.TextIOWrapper(stream, encoding="utf-8", newline="")
@@ -77,7 +77,8 @@ def _text(data: bytes, start: int = 0) -> io.TextIOWrapper:
 
 def _sniff(top: list[str], wanted: Collection[str], headless: bool) -> str:
     """The separator, judged from the header down so that a title has no say."""
-    split = [[cell.strip('"\r\n ') for cell in re.split(f"[{SEPARATORS}]", line)] for line in top]
+    fields = re.compile(f"[{SEPARATORS}]").split
+    split = [[cell.strip('"\r\n ') for cell in fields(line)] for line in top]
     place = 0 if headless else find_header(split, wanted)
     header = top[place]
     candidates = [mark for mark in SEPARATORS if mark in header]

@@ -15,6 +15,7 @@ from raphson.tables.stored import is_instance
 from raphson.tables.table import LazyTable, Origin
 
 PROTOCOL = ("locate", "resolve", "numbers", "labels", "column", "names", "n_rows")
+PLAIN = frozenset({float, int, str, bool, type(None), np.float64, np.int64})
 
 
 def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
@@ -25,7 +26,7 @@ def open_table(data: Any, wanted: Collection[str] = ()) -> Table:
     """
     if isinstance(data, LazyTable):
         return data
-    if isinstance(data, dict | Mapping):
+    if isinstance(data, (dict, Mapping)):
         return _from_columns(data)
     if is_instance(data, "pandas", "DataFrame"):
         return _from_pandas(data)
@@ -57,7 +58,7 @@ def as_column(values: Any, name: str) -> Column:
 
 def _is_scalar(value: Any) -> bool:
     return (
-        isinstance(value, float | int | str | bytes)
+        isinstance(value, (float, int, str, bytes))
         or not hasattr(value, "__len__")
         or getattr(value, "ndim", 1) == 0
     )
@@ -65,7 +66,9 @@ def _is_scalar(value: Any) -> bool:
 
 def _from_columns(data: Mapping[Any, Any]) -> Table:
     """Scalars alone are one row; beside columns, a scalar holds for every row."""
-    names, columns = [str(key) for key in data], list(data.values())
+    names, columns = list(map(str, data)), list(data.values())
+    if names and PLAIN.issuperset(map(type, columns)):
+        return LazyTable(names, 1, lambda place: [columns[place]])
     lengths = {
         name: len(column)
         for name, column in zip(names, columns, strict=True)

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raphson.errors import DataError
+from raphson.tables.arrow import strings
 from raphson.tables.levels import MISSING_NUMBER
 from raphson.tables.names import folded, refuse_duplicates, spaced
 from raphson.tables.numerals import NUMERAL
@@ -23,17 +24,18 @@ TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
     """The row with most of the wanted names. Without any, the first that is mostly filled."""
     keys = {folded(name) for name in wanted}
-    filled = [[folded(cell) for cell in row if cell.strip()] for row in rows]
+    filled = [list(filter(str.strip, row)) for row in rows]
     widths = sorted(len(cells) for cells in filled if cells)
     if not widths:
         raise DataError("The file is empty.")
     usual = widths[len(widths) // 2]
-
-    def score(place: int) -> tuple[int, bool]:
+    scores = []
+    for cells in filled:
         # A title may be the name of the response, but it is narrower than the table.
-        return len(keys.intersection(filled[place])), 2 * len(filled[place]) > usual
-
-    best = max(range(len(rows)), key=score)
+        scores.append((len(keys.intersection(map(folded, cells))), 2 * len(cells) > usual))
+        if scores[-1] == (len(keys), True):
+            break
+    best = scores.index(max(scores))
     above = [cells for cells in filled[:best] if 2 * len(cells) > usual]
     if any(2 * sum(map(_is_number, cells)) > len(cells) for cells in above[1:]) and (
         len(filled[best]) == len(above[0]) and any(map(_is_number, filled[best]))
@@ -74,11 +76,11 @@ def count_blank(columns: Iterable[Any]) -> int:
 
 
 def _is_number(cell: str) -> bool:
-    return NUMBER.match(cell.strip()) is not None
+    return NUMBER.match(spaced(cell)) is not None
 
 
 def _empty(column: Any) -> Any:
-    return pc.equal(pc.utf8_trim_whitespace(column), "")
+    return pc.equal(pc.utf8_trim_whitespace(column), strings([""])[0])
 
 
 def has_values(column: Any) -> bool:

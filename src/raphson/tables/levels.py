@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.tables.columns import Labels, Level, Numbers
 from raphson.tables.names import tidy
-from raphson.tables.stored import FEW, Integers, Text, recode
+from raphson.tables.stored import FEW, Integers, Text, are_few, recode
 
 MISSING = frozenset(
     {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "NAN", "null", "NULL", "\\N"}
@@ -21,6 +22,27 @@ TRUTH = ({"false": 0.0, "true": 1.0}, {"no": 0.0, "yes": 1.0})
 COUNTRY_CODE = re.compile("[A-Z]{2}")
 FULL_WIDTH = {0xA0: 0x20, 0x3000: 0x20} | {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 GENOTYPE = re.compile("[ACGT]{2}|[AB]{2}")
+# Every number and date starts like this, and few levels do.
+NOT_A_WORD = re.compile(r"^([^a-zA-Z]|[a-zA-Z.]+ \d|(?i:inf|nan\b))")
+
+
+def spellings_of_missing(stated: Collection[str] | None, usual: frozenset[str]) -> frozenset[str]:
+    return usual if stated is None else frozenset(("", *stated))
+
+
+def has_few_words(text: Text, missing: Collection[str] | None) -> bool:
+    """A quick look that settles most factors: there are few spellings, and all are words."""
+    absent = spellings_of_missing(missing, MISSING_NUMBER)
+
+    def are_words(cells: Any) -> bool:
+        listed = cells if isinstance(cells, list) else cells.to_pylist()
+        present = [cell for cell in listed if cell and cell.rstrip() not in absent]
+        return bool(present) and not any(map(NOT_A_WORD.match, present))
+
+    if text.codes is None and not are_words(text.cells[:4]):  # Numbers are slow to factorise.
+        return False
+    distinct = text.factorised[1]
+    return len(distinct) <= FEW and are_words(distinct)
 
 
 def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
@@ -34,7 +56,7 @@ def text_levels(text: Text, missing: Collection[str] | None) -> Labels:
         typed = set(spellings)
         narrow = [spelling.translate(FULL_WIDTH) for spelling in spellings]
         spellings = [n if n in typed else s for n, s in zip(narrow, spellings, strict=True)]
-    present = set(spellings).difference(MISSING if missing is None else ("", *missing))
+    present = set(spellings) - spellings_of_missing(missing, MISSING)
     if missing is None and "NA" in spellings and _country_codes(present):
         present.add("NA")  # Namibia, or North America.
     levels = sorted(present)
@@ -75,11 +97,12 @@ def number_levels(column: Numbers | Integers) -> Labels:
 
 
 def _factorise(values: Array) -> tuple[Array, Array]:
-    if len(values) <= FEW:
+    if are_few(values):
         cells = values.tolist()
         distinct = sorted({cell for cell in cells if cell == cell})
         place = {cell: code for code, cell in enumerate(distinct)}
-        return np.array([place.get(cell, -1) for cell in cells], np.int32), np.array(distinct)
+        codes = np.array([place.get(cell, -1) for cell in cells], np.int32)
+        return codes, np.array(distinct, values.dtype)
     import pandas as pd
 
     codes, uniques = pd.factorize(values)
@@ -92,9 +115,9 @@ def _country_codes(levels: Collection[str]) -> bool:
     return all(map(COUNTRY_CODE.fullmatch, levels)) and not genotypes
 
 
-def _truth_table(levels: Collection[Level]) -> dict[str, float] | None:
-    for truth in TRUTH:
-        if levels and all(str(level).lower() in truth for level in levels):
+def _truth_table(levels: Sequence[Level]) -> dict[str, float] | None:
+    for truth in TRUTH if levels else ():
+        if str(levels[0]).lower() in truth and {str(v).lower() for v in levels} <= truth.keys():
             return truth
     return None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raphson.arrays import Array
+from raphson.runtime import available_threads, in_order
+from raphson.tables.arrow import as_numpy, strings
 
 SAMPLE = 1000
-MANY = 100_000  # From here on, threads repay their start.
+MANY = 100_000  # cells that a thread converts at a time
 CURRENCIES = "$€£¥₹"
 
 
@@ -30,13 +31,13 @@ QUANTITY = rf"^[<>≤≥~({CURRENCIES}]?\s*[+-]?\d[\d.,]*\s*[\pL%°/²³*)]{{0,8
 
 
 def matches(cells: Any, pattern: str) -> Array:
-    return np.asarray(pc.match_substring_regex(cells, pattern).fill_null(False))
+    return as_numpy(pc.match_substring_regex(cells, pattern), bool)
 
 
 def without(cells: Any, missing: Collection[str]) -> Any:
     """The cells with nulls in place of the spellings of missing."""
-    absent = pc.is_in(cells, value_set=pa.array(list(missing), cells.type))
-    return pc.if_else(absent, pa.scalar(None, cells.type), cells)
+    absent = pc.is_in(cells, value_set=strings(missing).cast(cells.type))
+    return pc.if_else(absent, pa.nulls(1, cells.type)[0], cells)
 
 
 def plain_numbers(cells: Any, missing: Collection[str], stated: bool) -> Array | None:
@@ -50,22 +51,21 @@ def plain_numbers(cells: Any, missing: Collection[str], stated: bool) -> Array |
     return values
 
 
+def _floats(cells: Any) -> Array:
+    return as_numpy(cells.cast(pa.float64()), np.float64, np.nan)
+
+
 def _cast(cells: Any) -> Array | None:
+    def fill(start: int) -> None:
+        values[start : start + MANY] = _floats(cells[start : start + MANY])
+
     try:
-        # A cast that fails still visits every cell, and slowly, so try a few first.
-        cells[:20].cast(pa.float64())
-        if len(cells) < MANY or not isinstance(cells, pa.ChunkedArray):
-            return np.asarray(cells.cast(pa.float64()))
+        if len(cells) > SAMPLE:  # A cast that fails still visits every cell, and slowly.
+            cells[:20].cast(pa.float64())
+        if len(cells) <= MANY:
+            return _floats(cells)
         values = np.empty(len(cells))
-        threads = min(pa.cpu_count(), 8)
-        edges = np.linspace(0, len(cells), threads + 1, dtype=int).tolist()
-
-        def fill(start: int, stop: int) -> None:
-            parts = cells[start:stop].cast(pa.float64()).chunks
-            np.concatenate([np.asarray(part) for part in parts], out=values[start:stop])
-
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, edges, edges[1:]))
+        list(in_order(fill, range(0, len(cells), MANY), available_threads()))
     except pa.ArrowInvalid:
         return None
     return values
@@ -95,14 +95,20 @@ def undecorated(cells: Any, currency: str) -> Any:
 def convert(cells: Any, decimal: str) -> Array:
     """Parse cells that all match ``NUMERAL[decimal]``."""
     bare = pc.replace_substring_regex(cells, rf"[^\w+\-{decimal}]", "")
-    return np.asarray(pc.replace_substring(bare, ",", ".").cast(pa.float64()))
+    return _floats(pc.replace_substring(bare, ",", "."))
 
 
 def decimal_marks(columns: Iterable[Any]) -> frozenset[str]:
     """The decimal marks that the first cells of these columns show beyond doubt."""
-    found: set[str] = set()
+    unseen = {".": ",", ",": "."}  # each mark, and the one that then groups thousands
     for column in columns:
-        cells = pc.utf8_trim_whitespace(column[:SAMPLE])
-        point, comma = matches(cells, NUMERAL["."]), matches(cells, NUMERAL[","])
-        found.update("." * bool((point & ~comma).any()), "," * bool((comma & ~point).any()))
-    return frozenset(found)
+        for mark, other in list(unseen.items()):
+            cells = column[:SAMPLE]
+            telling = cells.filter(
+                pc.match_substring_regex(cells, f"[{mark}]|[{other}].*[{other}]")
+            )
+            if len(telling):
+                cells = pc.utf8_trim_whitespace(telling)
+                if (matches(cells, NUMERAL[mark]) & ~matches(cells, NUMERAL[other])).any():
+                    del unseen[mark]
+    return frozenset(NUMERAL.keys() - unseen.keys())

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Collection
-from datetime import timedelta
+from datetime import time, timedelta
 from typing import Any
 
-import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from raphson.errors import DataError
+from raphson.tables.arrow import strings
 from raphson.tables.header import TOP, find_header, under_header
 from raphson.tables.names import folded
 from raphson.tables.options import advice
-from raphson.tables.stored import without_point
+from raphson.tables.stored import part_of_day, without_point
 
 
 def read_sheet(
@@ -39,13 +39,15 @@ def read_sheet(
     def locate(row: int) -> str:
         return f"row {place + row + 2} of sheet {name!r}"
 
-    columns = [pa.array([row[j] for row in body], pa.string()) for j in range(len(header))]
+    columns = [strings([row[j] for row in body]) for j in range(len(header))]
     return under_header(header, columns), locate
 
 
 def _text(cell: Any) -> str:
     if isinstance(cell, timedelta):
         cell /= timedelta(days=1)
+    elif isinstance(cell, time):
+        cell = part_of_day(cell)
     return cell.value if isinstance(cell, CellError) else str(without_point(cell))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -16,12 +16,14 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
+from raphson.tables.arrow import as_numpy, indices
 from raphson.tables.columns import Labels, Level, Numbers
 
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 DAY = dt.timedelta(days=1)
 LARGEST_EXACT = 2**53
 FEW = 64  # Below this many values a Python loop is quicker than a call into a library.
+_FEW_UNLOADED = 100_000  # And below this many it is quicker than importing pandas.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,7 @@ class Text:
     @staticmethod
     def spelt(distinct: Any, codes: Array) -> Any:
         """An Arrow array with one entry for each code."""
-        import pyarrow as pa
-
-        return distinct.take(pa.array(codes, mask=codes < 0))
+        return distinct.take(indices(codes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +72,16 @@ def as_text(labels: Labels) -> Text:
 
 def is_instance(value: object, module: str, *classes: str) -> bool:
     """isinstance for a library's classes, without importing the library."""
-    library = sys.modules.get(module)
-    return library is not None and any(isinstance(value, getattr(library, c)) for c in classes)
+    if library := sys.modules.get(module):
+        for name in classes:
+            # If another thread is halfway through importing it, a class may not be there yet.
+            if isinstance(value, getattr(library, name, ())):
+                return True
+    return False
+
+
+def are_few(values: Sized) -> bool:
+    return len(values) <= (FEW if "pandas" in sys.modules else _FEW_UNLOADED)
 
 
 def recode(codes: Array, new: Sequence[float] | Array, missing: float = -1) -> Array:
@@ -85,12 +93,10 @@ def recode(codes: Array, new: Sequence[float] | Array, missing: float = -1) -> A
 
 def store(values: Any, name: str) -> Stored:
     """Convert one column, sharing the caller's memory where the type allows."""
+    if isinstance(values, (list, tuple)):
+        return _from_list(values, name)
     if isinstance(values, np.ndarray):
         return _from_numpy(values, name)
-    if isinstance(values, list | tuple):
-        if len(values) == 1 and type(values[0]) is float:
-            return Numbers(np.array(values))
-        return _from_objects(values, name)
     if isinstance(values, Stored):
         return values
     if is_instance(values, "pandas", "Series", "Index"):
@@ -118,10 +124,7 @@ def dictionary_parts(encoded: Any) -> tuple[Array, Any]:
     """The codes and the dictionary of an Arrow dictionary array, chunked or not."""
     if hasattr(encoded, "chunks"):
         encoded = encoded.unify_dictionaries().combine_chunks()
-    indices = encoded.indices.cast("int32")
-    if indices.null_count:
-        indices = indices.fill_null(-1)
-    return indices.to_numpy(), encoded.dictionary
+    return as_numpy(encoded.indices.cast("int32"), np.int32, -1), encoded.dictionary
 
 
 def _from_numpy(values: Array, name: str) -> Stored:
@@ -145,10 +148,22 @@ def _from_numpy(values: Array, name: str) -> Stored:
     raise _unusable(name, values.dtype)
 
 
+def _from_list(values: Sequence[Any], name: str) -> Stored:
+    """Plain numbers, and a lone string, need no search for distinct or missing values."""
+    if types := set(map(type, values)):
+        if types <= {float, np.float64}:
+            return Numbers(np.array(values))
+        if types == {int} and max(map(abs, values)) <= LARGEST_EXACT:
+            return Integers(np.array(values))
+        if types == {str} and len(values) == 1:
+            return Text(list(values), np.zeros(1, np.int32))
+    return _from_objects(values, name)
+
+
 def _from_objects(values: Sequence[Any] | Array, name: str) -> Stored:
     codes: Array
     try:
-        if len(values) <= FEW:
+        if are_few(values):
             seen: dict[Any, int] = {}
             codes = np.array([seen.setdefault(value, len(seen)) for value in values], np.int32)
             distinct = list(seen)
@@ -186,6 +201,8 @@ def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Stored:
         return Integers(np.array([*distinct, 0], np.int64)[codes], codes < 0)
     if only(dt.date, np.datetime64):
         return Numbers(recode(codes, [_day(moment) for moment in distinct], np.nan), "date")
+    if only(dt.time):
+        return Numbers(recode(codes, [part_of_day(time) for time in distinct], np.nan))
     if only(bytes):
         return Text([value.decode(errors="backslashreplace") for value in distinct], codes)
     if any(issubclass(kind, tuple | complex) for kind in types):
@@ -207,6 +224,11 @@ def _day(moment: Any) -> float:
     return float(days(np.array([moment], "datetime64[us]")).values[0])
 
 
+def part_of_day(time: dt.time) -> float:
+    """Noon is 0.5, as a spreadsheet holds it."""
+    return (dt.datetime.combine(EPOCH, time, dt.UTC) - EPOCH) / DAY
+
+
 def _declared(codes: Array, categories: list[Any]) -> Labels:
     return Labels(codes, tuple(map(as_level, categories)))
 
@@ -226,13 +248,14 @@ def without_point(value: Any) -> Any:
 
 def _from_polars(values: Any, name: str) -> Stored:
     polars = sys.modules["polars"]
-    if values.dtype == polars.Enum:
-        codes = values.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
-        return _declared(codes, values.dtype.categories.to_list())
-    if values.dtype == polars.Object:
-        return _from_objects(values.to_list(), name)
-    if values.dtype.is_float():
+    kind = values.dtype
+    if kind.is_float() or (kind == polars.Int64 and not values.has_nulls()):
         return _from_numpy(values.to_numpy(), name)
+    if kind == polars.Enum:
+        codes = values.to_physical().cast(polars.Int32).fill_null(-1).to_numpy()
+        return _declared(codes, kind.categories.to_list())
+    if kind == polars.Object:
+        return _from_objects(values.to_list(), name)
     return _from_arrow(values.to_arrow(), name)
 
 
@@ -241,7 +264,7 @@ def _from_arrow(values: Any, name: str) -> Stored:
 
     kind, types = values.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind):
-        return Text(values) if len(values) > FEW else _from_objects(values.to_pylist(), name)
+        return Text(values) if len(values) > FEW else _from_list(values.to_pylist(), name)
     if types.is_string_view(kind):
         return Text(values.cast(pa.large_string()))
     if types.is_dictionary(kind):
@@ -251,14 +274,18 @@ def _from_arrow(values: Any, name: str) -> Stored:
         levels = list(dict.fromkeys(present if kind.ordered else sorted(present)))
         place = {level: code for code, level in enumerate(levels)}
         return _declared(recode(codes, [place.get(c, -1) for c in categories]), levels)
-    if types.is_integer(kind) and values.null_count:
-        return Integers(np.asarray(values.fill_null(0)), np.asarray(values.is_null()))
-    if types.is_boolean(kind):
-        return Numbers(np.asarray(values.cast(pa.float64())), "boolean")
+    if types.is_integer(kind):
+        missing = as_numpy(values.is_null(), bool) if values.null_count else None
+        return Integers(as_numpy(values, np.dtype(str(kind)).type), missing)
+    if types.is_boolean(kind) or types.is_floating(kind):
+        numbers = as_numpy(values.cast(pa.float64()), np.float64, np.nan)
+        return Numbers(numbers, "boolean" if types.is_boolean(kind) else "number")
     if types.is_decimal(kind):
         # Through text, because Arrow's direct cast is not correctly rounded.
         values = values.cast(pa.string()).cast(pa.float64())
-    if types.is_nested(kind) or types.is_time(kind):
+    if types.is_time(kind):
+        return _from_objects(values.cast(pa.time64("us"), safe=False).to_pylist(), name)
+    if types.is_nested(kind):
         raise _unusable(name, kind)
     return _from_numpy(np.asarray(values), name)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from raphson.errors import DataError
 from raphson.tables.columns import Column, Labels, Numbers, Texts
-from raphson.tables.levels import as_booleans, number_levels, text_levels
+from raphson.tables.levels import as_booleans, has_few_words, number_levels, text_levels
 from raphson.tables.names import ROW_NAMES, find, refuse_duplicates
 from raphson.tables.options import File
 from raphson.tables.stored import Integers, Stored, Text, as_text, recode, store, without_point
@@ -67,10 +67,11 @@ class LazyTable:
         fetch: Callable[[int], Any],
         origin: Origin = IN_MEMORY,
     ) -> None:
-        refuse_duplicates(names)
+        self._places = dict(zip(names, range(len(names)), strict=True))
+        if len(self._places) < len(names):
+            refuse_duplicates(names)
         self.names = tuple(names[1:] if names and names[0] in ROW_NAMES else names)
         self.n_rows = n_rows
-        self._places = {name: place for place, name in enumerate(names)}
         self._fetch = fetch
         self._origin = origin
         self._stored: dict[str, Stored] = {}
@@ -102,16 +103,16 @@ class LazyTable:
 
     def _convert(self, name: str, done: dict[str, C], convert: Callable[[Stored, str], C]) -> C:
         name = self.resolve(name)
-        if name not in done:
-            if name in self._origin.objections:
-                raise DataError(self._origin.objections[name])
-            if name not in self._stored:
-                self._stored[name] = store(self._fetch(self._places[name]), name)
-            done[name] = convert(self._stored[name], name)
-        return done[name]
+        if (column := done.get(name)) is None:
+            if (stored := self._stored.get(name)) is None:
+                if name in self._origin.objections:
+                    raise DataError(self._origin.objections[name])
+                stored = self._stored[name] = store(self._fetch(self._places[name]), name)
+            column = done[name] = convert(stored, name)
+        return column
 
     def _as_column(self, stored: Stored, name: str) -> Column:
-        if isinstance(stored, Labels):
+        if isinstance(stored, (Numbers, Labels)):
             return stored
         if not isinstance(stored, Text):
             return self.numbers(name)
@@ -165,6 +166,8 @@ class LazyTable:
         return text_levels(text, self._origin.options.missing)
 
     def _read(self, text: Text, name: str, *, required: bool) -> Numbers | None:
+        if not required and has_few_words(text, self._origin.options.missing):
+            return None
         from raphson.tables.text import read_numbers
 
         return read_numbers(text, name, self._origin, required=required)

@@ -19,6 +19,7 @@ from raphson.errors import DataError
 from raphson.tables import numerals
 from raphson.tables.cells import Cells, Found
 from raphson.tables.columns import Numbers
+from raphson.tables.levels import NOT_A_WORD
 from raphson.tables.names import folded
 from raphson.tables.numerals import SAMPLE, matches
 from raphson.tables.options import advice
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
 
 # With more distinct values than this, "12 kg", "15 kg"... are measurements, not doses or grades.
 MOST_QUANTITY_LEVELS = 12
-# Every number and date starts like this, and few levels do.
-NOT_A_WORD = r"^([^a-zA-Z]|[a-zA-Z.]+ \d|(?i:inf))"
 
 Scan: TypeAlias = Callable[[Callable[[Cells], Any]], Iterable[Any]]  # maps over the runs, in order
 Reading: TypeAlias = Callable[[Cells], Numbers]
@@ -48,7 +47,7 @@ def point_is_decimal(head: Any, origin: Origin) -> bool:
     """Whether 1.234 is surely not a thousand and more, in a column with these first cells."""
     if stated := origin.options.decimal:
         return stated == "."
-    return "." in numerals.decimal_marks([head]) or not origin.commas_likely()
+    return not origin.commas_likely() or "." in numerals.decimal_marks([head])
 
 
 def _plain(cells: Cells) -> Numbers:
@@ -69,7 +68,7 @@ class Judge:
         if self._is_plain():
             return _plain
         if not required:
-            seen = self.scan(lambda c: (c.counts.any(), c.like(NOT_A_WORD).any()))
+            seen = self.scan(lambda c: (c.counts.any(), c.like(NOT_A_WORD.pattern).any()))
             filled, promising = np.any(list(seen), axis=0)
             if filled and not promising:
                 return None
@@ -100,6 +99,8 @@ class Judge:
             return False
         if not all(self.scan(lambda cells: cells.plain is not None)):
             return False
+        if not self.origin.commas_likely():
+            return True
         head: list[Any] = []
         for cells in self.scan(lambda cells: cells.head(SAMPLE)):
             head += getattr(cells, "chunks", [cells])
