@@ -268,3 +268,21 @@ def test_an_edited_spec_is_refused_or_still_works(place, edit):
     except DataError:
         return
     assert encoded(spec, DATA).design.toarray().shape == (60, 13)
+
+
+@pytest.mark.parametrize(
+    "right",
+    ["x - 0", "- - x + - z", "0 + x + 1", "(-x + z):g + x", "x + g/z*h:flag", "x + (0 + g)"],
+)
+def test_signs_and_the_ranks_of_operators_are_formulaics(right):
+    assert_as_formulaic(f"y ~ {right}")
+
+
+def test_a_formula_that_is_used_again_learns_from_its_new_table():
+    first = {"y": [1, 2, 3], "x": [1, 2, 4], "g": ["a", "b", "a"]}
+    second = {"Y": [1, 2, 3], "g": [5, 6, 8], "X": ["p", "q", "r"], "w": [0, 0, 1]}
+
+    for _ in range(2):
+        assert fitted("y ~ x + .", first).spec.names == ("Intercept", "x", "g[T.b]")
+        assert fitted("y ~ x + .", second).spec.names == ("Intercept", "X[T.q]", "X[T.r]", "g", "w")
+    assert fitted("y ~ x + .", first, reserved=["g"]).spec.names == ("Intercept", "x")

@@ -97,7 +97,7 @@ def learn(
 def read_rows(model: Expanded, table: Table, frequency: Array | None) -> tuple[Rows, set[str]]:
     """The columns that a model reads, and the names of its variables that are factors."""
     rows, categorical = Rows(table, frequency), set()
-    for expression in (model.response, *model.variables.values(), *model.offsets):
+    for expression in model.expressions:
         root = expression.root
         if root.op == "C" or (root.op == "column" and rows.is_factor(root.value)):
             categorical.add(expression.name)

@@ -6,9 +6,9 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, lru_cache, reduce
 from itertools import combinations, product
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from raphson.errors import DataError
 from raphson.formula import limits
 from raphson.formula.expressions import Expression
 from raphson.formula.grammar import Term
+from raphson.formula.levels import match
 from raphson.formula.rows import not_finite
 from raphson.formula.transforms import State
 from raphson.formula.words import Vocabulary
@@ -40,6 +41,11 @@ class Variable:
     reference: int = 0
     vocabulary: Vocabulary | None = None
 
+    @property
+    def is_bare(self) -> bool:
+        """Whether it is a column of numbers as it stands."""
+        return self.levels is None and self.expression.root.op == "column"
+
     def width(self, reduced: bool) -> int:
         if self.vocabulary:
             return self.vocabulary.width
@@ -57,6 +63,14 @@ class Variable:
             return [f"{name}[{level}]" for level in self.levels]
         return [f"{name}[T.{level}]" for k, level in enumerate(self.levels) if k != self.reference]
 
+    @cached_property
+    def _places(self) -> dict[Level, int]:
+        return {level: place for place, level in enumerate(self.levels or ())}
+
+    def places(self, levels: Sequence[Level]) -> list[int]:
+        """The position of each among the fitted levels, or -1."""
+        return match(levels, self.levels or (), self._places)
+
     def codes(self, codes: Array, reduced: bool) -> Array:
         """From positions among the levels to positions among the columns, -1 for none."""
         if not reduced or self.reference == 0:
@@ -65,12 +79,87 @@ class Variable:
         return np.where(codes == self.reference, -1, codes - (codes > self.reference)).astype("i4")
 
 
-@dataclass(frozen=True)
-class _Block:
-    """Every product of one column from each variable; the first variable changes fastest."""
+class _Shape(NamedTuple):
+    """All about a variable that bears on where its columns go."""
 
-    start: int
+    name: str
+    width: int
+    factor: bool
+    words: bool
+
+
+class _Product(NamedTuple):
+    """One column from each numeric variable of a block: its name, and which column."""
+
+    columns: tuple[tuple[str, int], ...]
+    positions: Array  # of the coefficients: one for each cell of the block's factors
+
+
+class _Block(NamedTuple):
+    """Every product of one column from each variable; the first variable changes fastest.
+
+    Each of the ``factors`` has its coding, and how many cells those before it make.
+    """
+
     coding: _Coding
+    factors: tuple[tuple[str, bool, int], ...]
+    products: tuple[_Product, ...]
+
+
+def _block(coding: _Coding, shapes: Mapping[str, _Shape], start: int) -> _Block:
+    cells, stride = np.zeros(1, dtype=np.intp), 1
+    factors, numeric = [], []
+    for name, reduced in coding:
+        width = shapes[name].width - reduced
+        if shapes[name].factor:
+            factors.append((name, reduced, len(cells)))
+            cells = np.add.outer(np.arange(width) * stride, cells).ravel()
+        elif not shapes[name].words:
+            numeric.append([(name, k, k * stride) for k in range(width)])
+        stride *= width
+    products = [
+        _Product(tuple(one[:2] for one in chosen), cells + start + sum(one[2] for one in chosen))
+        for chosen in product(*numeric[::-1])
+    ]
+    return _Block(coding, tuple(factors), tuple(products))
+
+
+@lru_cache(maxsize=limits.REMEMBERED)
+def _arranged(
+    variables: tuple[_Shape, ...], terms: tuple[Term, ...], intercept: bool
+) -> tuple[tuple[_Block, ...], dict[str, Array], Array]:
+    """The blocks, and the coefficients of each term and of the dense columns."""
+    shapes = {shape.name: shape for shape in variables}
+    factors = {shape.name for shape in variables if shape.factor}
+    subsets = sum(2 ** len(factors.intersection(term)) for term in terms)
+    limits.check(subsets, limits.EXPANSION_STEPS // 3, "combinations of factors")
+
+    spanned: set[frozenset[str]] = {frozenset()} if intercept else set()
+    blocks, spans, dense = [], {}, list[int]()
+    end, numeric, words = int(intercept), 0, 0
+    for term in terms:
+        first, wordy = end, any(shapes[name].words for name in term)
+        if wordy and len(term) > 1:
+            raise DataError(
+                f"Cannot use {':'.join(term)}: words() cannot be in an interaction. "
+                "Add it as a term of its own, with +."
+            )
+        advice = f"The term {':'.join(term)} passes it. {limits.USE_A_MATRIX}"
+        for coding in _codings(term, factors, spanned):
+            widths = {name: shapes[name].width - reduced for name, reduced in coding}
+            start, end = end, end + math.prod(widths.values())
+            if wordy:
+                words += end - start
+            else:
+                numeric += math.prod(widths[name] for name in widths.keys() - factors)
+            limits.check(words, limits.WORDS, "words", "Raise min_count, or use fewer buckets.")
+            limits.check(end - words, limits.COLUMNS, "columns", advice)
+            limits.check(numeric, limits.NUMERIC_COLUMNS, "numeric columns", advice)
+            blocks.append(_block(coding, shapes, start))
+            if not wordy and factors.isdisjoint(widths):
+                dense += range(start, end)
+        spans[":".join(term)] = np.arange(first, end)
+    return tuple(blocks), spans, np.array(dense, int)
 
 
 class Layout:
@@ -79,40 +168,15 @@ class Layout:
     def __init__(
         self, variables: Mapping[str, Variable], terms: Sequence[Term], intercept: bool
     ) -> None:
-        self._variables, self._intercept = variables, intercept
-        self._blocks: list[_Block] = []
-        self._dense_width = 0
-        self.terms: dict[str, Array] = {}
-        factors = {name for name, variable in variables.items() if variable.levels is not None}
-        subsets = sum(2 ** len(factors.intersection(term)) for term in terms)
-        limits.check(subsets, limits.EXPANSION_STEPS // 3, "combinations of factors")
-
-        spanned: set[frozenset[str]] = {frozenset()} if intercept else set()
-        end, numeric, words = int(intercept), 0, 0
-        for term in terms:
-            first, wordy = end, any(variables[name].vocabulary for name in term)
-            if wordy and len(term) > 1:
-                raise DataError(
-                    f"Cannot use {':'.join(term)}: words() cannot be in an interaction. "
-                    "Add it as a term of its own, with +."
-                )
-            for coding in _codings(term, factors, spanned):
-                self._blocks.append(_Block(end, coding))
-                widths = {name: variables[name].width(reduced) for name, reduced in coding}
-                width = math.prod(widths.values())
-                end += width
-                if wordy:
-                    words += width
-                else:
-                    numeric += math.prod(widths[name] for name in widths.keys() - factors)
-                    self._dense_width += width * factors.isdisjoint(widths)
-            advice = f"The term {':'.join(term)} passes it. {limits.USE_A_MATRIX}"
-            limits.check(words, limits.WORDS, "words", "Raise min_count, or use fewer buckets.")
-            limits.check(end - words, limits.COLUMNS, "columns", advice)
-            limits.check(numeric, limits.NUMERIC_COLUMNS, "numeric columns", advice)
-            self.terms[":".join(term)] = np.arange(first, end)
+        self.variables, self.intercept = variables, intercept
+        shapes = tuple(
+            _Shape(name, v.width(False), v.levels is not None, bool(v.vocabulary))
+            for name, v in variables.items()
+        )
+        self.blocks, spans, self._dense = _arranged(shapes, tuple(map(tuple, terms)), intercept)
+        self.terms = dict(spans)
         self.names = tuple(self._names())
-        if len(set(self.names)) < end or len(self.terms) < len(terms):
+        if len(set(self.names)) < len(self.names) or len(self.terms) < len(terms):
             listed = Counter([*self.names, *(":".join(term) for term in terms if len(term) > 1)])
             raise DataError(
                 f'Two coefficients would be called "{listed.most_common(1)[0][0]}". '
@@ -120,69 +184,62 @@ class Layout:
             )
 
     def _names(self) -> Iterator[str]:
-        if self._intercept:
+        if self.intercept:
             yield "Intercept"
-        for block in self._blocks:
-            each = [self._variables[name].names(reduced) for name, reduced in block.coding]
-            crossed = (":".join(names[::-1]) for names in product(*each[::-1]))
-            yield from each[0] if len(each) == 1 else crossed
+        for block in self.blocks:
+            names, *others = [self.variables[name].names(reduced) for name, reduced in block.coding]
+            for other in others:
+                names = [f"{left}:{right}" for right in other for left in names]
+            yield from names
 
     def design(self, values: Mapping[str, Array], n_rows: int) -> Design:
         """Assemble each variable's finite numbers, codes with none missing, or sparse words."""
-        dense = np.empty((n_rows, self._dense_width), order="F")
-        dense_positions: list[int] = []
-        parts: list[Dense | Coded | Sparse] = []
-        positions: list[Array] = []
-        for block in self._blocks:
-            if self._variables[name := block.coding[0][0]].vocabulary:
-                parts.append(Sparse(values[name]))
-                positions.append(self.terms[name])
-                continue
-            codes, cells, numeric = self._split(block, values)
-            for chosen in product(*numeric[::-1]):
-                position = block.start + sum(shift for shift, _ in chosen)
-                column = _multiply([vector for _, vector in chosen], self.names[position])
-                if codes is None:
-                    dense[:, len(dense_positions)] = column
-                    dense_positions.append(position)
-                else:
-                    scale = None if column is None else np.ascontiguousarray(column)
-                    parts.append(Coded(codes, len(cells), scale))
-                    positions.append(position + cells)
-        if dense_positions:
-            parts.insert(0, Dense(dense))
-            positions.insert(0, np.array(dense_positions))
-        return Design(n_rows, tuple(parts), tuple(positions), self._intercept)
-
-    def _split(
-        self, block: _Block, values: Mapping[str, Array]
-    ) -> tuple[Array | None, Array, list[list[tuple[int, Array]]]]:
-        """A block's factors as one set of codes, and the columns of its other variables.
-
-        Each code's cell, and each column, comes with how far along the block it moves.
-        """
-        codes: Array | None = None
-        cells, stride = np.zeros(1, dtype=np.intp), 1
-        numeric = []
-        for name, reduced in block.coding:
-            variable = self._variables[name]
-            width = variable.width(reduced)
-            if variable.levels is None:
-                numeric.append([(k * stride, v) for k, v in enumerate(np.atleast_2d(values[name]))])
+        dense, filled = np.empty((len(self._dense), n_rows)), 0
+        parts: list[Dense | Coded | Sparse] = [Dense(dense.T)] if len(dense) else []
+        positions = [self._dense] if len(dense) else []
+        for coding, factors, products in self.blocks:
+            if factors:
+                codes = self._cells(factors, values)
+                for columns, at in products:
+                    scale = self._product(columns, at, values)
+                    scale = None if scale is None else np.ascontiguousarray(scale)
+                    parts.append(Coded(codes, len(at), scale))
+                    positions.append(at)
+            elif products[0].columns:
+                for columns, at in products:
+                    dense[filled] = self._product(columns, at, values)
+                    filled += 1
             else:
-                own = variable.codes(values[name], reduced)
-                if codes is not None:
-                    own = np.where((codes < 0) | (own < 0), -1, codes + len(cells) * own)
-                codes, cells = own, np.add.outer(np.arange(width) * stride, cells).ravel()
-            stride *= width
-        return codes, cells, numeric
+                parts.append(Sparse(values[name := coding[0][0]]))
+                positions.append(self.terms[name])
+        return Design(n_rows, tuple(parts), tuple(positions), self.intercept)
+
+    def _cells(
+        self, factors: Sequence[tuple[str, bool, int]], values: Mapping[str, Array]
+    ) -> Array:
+        """A block's factors as one set of codes."""
+        name, reduced, _ = factors[0]
+        codes = self.variables[name].codes(values[name], reduced)
+        for name, reduced, before in factors[1:]:
+            own = self.variables[name].codes(values[name], reduced)
+            codes = np.where((codes | own) < 0, -1, codes + before * own)
+        return codes
+
+    def _product(
+        self, columns: Sequence[tuple[str, int]], at: Array, values: Mapping[str, Array]
+    ) -> Array | None:
+        if len(columns) == 1:
+            name, k = columns[0]
+            return own if (own := values[name]).ndim == 1 else own[k]
+        vectors = [self._product([column], at, values) for column in columns]
+        return _multiply(vectors, self.names[at[0]]) if vectors else None
 
 
-def _multiply(vectors: list[Array], name: str) -> Array | None:
+def _multiply(vectors: list[Any], name: str) -> Array | None:
     if len(vectors) < 2:
         return vectors[0] if vectors else None
     with np.errstate(all="ignore"):
-        column = reduce(np.multiply, vectors)
+        column: Array = reduce(np.multiply, vectors)
     if not_finite(column) is not None:
         raise DataError(f"The product in {name} is too large to compute. Change the units.")
     return column

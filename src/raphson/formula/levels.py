@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -76,13 +76,15 @@ def refuse_cell_errors(name: str, labels: Labels, locate: Callable[[int], str]) 
         )
 
 
-def match(levels: Sequence[Level], known: Sequence[Level]) -> list[int]:
-    """The position in ``known`` of each level, or -1.
+def match(
+    levels: Sequence[Level], known: Sequence[Level], exact: Mapping[Level, int] | None = None
+) -> list[int]:
+    """The position in ``known`` of each level, or -1. A caller may keep those as ``exact``.
 
     A level is its value, not its type: 6, 6.0 and "6" match, as do True and "true". Two texts
     that spell one number differently ("6" and "06") do not.
     """
-    exact = {level: position for position, level in enumerate(known)}
+    exact = exact or {level: position for position, level in enumerate(known)}
     found = [exact.get(level, -1) for level in levels]
     if -1 not in found:
         return found

@@ -16,6 +16,7 @@ WORDS = 5_000_000
 NGRAMS = 5
 DEGREE = 30
 SPLINE_COLUMNS = 200
+REMEMBERED = 32  # formulas whose terms and columns are kept for the next fit
 
 USE_A_MATRIX = "Use fewer terms, or build the matrix yourself and pass (X, y)."
 

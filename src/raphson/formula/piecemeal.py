@@ -102,8 +102,7 @@ class Draft:
                 self.states[node] = ()
 
     def _nodes(self, op: str) -> list[tuple[Expression, Node]]:
-        model = self.model
-        every = (model.response, *model.variables.values(), *model.offsets)
+        every = self.model.expressions
         return [(found, node) for found in every for node in found.root.walk() if node.op == op]
 
     def _knows(self, root: Node) -> bool:

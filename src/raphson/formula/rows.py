@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
@@ -16,9 +17,9 @@ Kind: TypeAlias = Literal["numbers", "labels"]
 
 def not_finite(values: Array) -> Array | None:
     """A mask of the rows (the last axis) that hold NaN or an infinity; None if there are none."""
-    with np.errstate(all="ignore"):
-        if np.isfinite(values.sum()):
-            return None
+    flat = values.ravel("K") if values.ndim > 1 else values
+    if math.isfinite(np.vdot(flat, flat)):  # quicker than a sum, and it never warns of overflow
+        return None
     mask: Array = ~np.isfinite(np.atleast_2d(values)).all(axis=0)
     return mask if mask.any() else None
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -15,9 +17,10 @@ from raphson.formula import levels, storage
 from raphson.formula.evaluate import Evaluation
 from raphson.formula.grammar import Term, parse, written
 from raphson.formula.layout import Layout, Variable
-from raphson.formula.rows import Rows, not_finite, reads, union
+from raphson.formula.rows import Kind, Rows, not_finite, reads, union
+from raphson.formula.single import Single
 from raphson.formula.words import Vocabulary
-from raphson.tables.columns import Table
+from raphson.tables.columns import Numbers, Table
 from raphson.tables.stored import recode
 
 Unseen = Literal["nan", "error", "reference"]
@@ -66,10 +69,19 @@ class Spec:
         return self.layout.terms
 
     @property
+    def _used(self) -> tuple[Variable, ...]:
+        return (*self.predictors.values(), *self.offsets)
+
+    @cached_property
     def variables(self) -> tuple[str, ...]:
         """The columns that a prediction needs."""
-        used = (*self.predictors.values(), *self.offsets)
-        return tuple(dict.fromkeys(name for v in used for name in v.expression.columns))
+        return tuple(dict.fromkeys(name for v in self._used for name in v.expression.columns))
+
+    @cached_property
+    def reads(self) -> tuple[tuple[str, Kind], ...]:
+        """Those columns, but for free text, and the kind that each has to be."""
+        each = (reads(v.expression.root, v.levels is not None) for v in self._used)
+        return tuple(dict.fromkeys(chain.from_iterable(each)))
 
     @property
     def vocabularies(self) -> dict[str, Vocabulary]:
@@ -121,19 +133,31 @@ class Spec:
         if unseen not in ("nan", "error", "reference"):
             raise DataError(f'unseen must be "nan", "error" or "reference", not {unseen!r}.')
         rows = Rows(table)
-        for variable in (*self.predictors.values(), *self.offsets):
-            for name, kind in reads(variable.expression.root, variable.levels is not None):
-                rows.read(name, kind)
-                if kind == "numbers":
-                    self._check_dates(name, rows)
+        for name, kind in self.reads:
+            if isinstance(column := rows.read(name, kind), Numbers):
+                self._check_dates(name, column)
         encoder = _Encoder(rows, unseen)
         values = {name: encoder.values(variable) for name, variable in self.predictors.items()}
         offset = total([encoder.values(variable) for variable in self.offsets])
         design = self.layout.design(values, rows.count)
         return Encoded(design, offset, encoder.invalid, encoder.problems)
 
-    def _check_dates(self, name: str, rows: Rows) -> None:
-        column, was_date = rows.numbers(name), name in self.dates
+    @cached_property
+    def _single(self) -> Single | None:
+        numbers = [name for name, kind in self.reads if kind == "numbers"]
+        if self.vocabularies or not set(self.dates).isdisjoint(numbers):
+            return None
+        return Single(self.layout, self.offsets, numbers)
+
+    def encode_row(self, row: dict[Any, Any]) -> tuple[Array, Array | None] | None:
+        """If ``encode`` would find one row and no problem: its matrix, and its offset.
+
+        The matrix has no column for the intercept.
+        """
+        return self._single.read(row) if self._single else None
+
+    def _check_dates(self, name: str, column: Numbers) -> None:
+        was_date = name in self.dates
         if (column.kind == "date") != was_date and not np.isnan(column.values).all():
             then, now = ("dates", "numbers") if was_date else ("numbers", "dates")
             raise DataError(f'Column "{name}" held {then} in the fit, but holds {now} here.')
@@ -160,10 +184,12 @@ class _Encoder:
         evaluation = Evaluation(variable.expression, self._rows, variable.states)
         if variable.levels is None:
             values = evaluation.numbers()
+            if variable.is_bare and variable.expression.name in self._rows.finite:
+                return values
             bad = not_finite(values)
             return values if bad is None else self._blank(variable, values, bad)
         labels = evaluation.labels()
-        codes = recode(labels.codes, levels.match(labels.levels, variable.levels))
+        codes = recode(labels.codes, variable.places(labels.levels))
         if codes.min(initial=0) >= 0:
             return codes
         new = (codes < 0) & (labels.codes >= 0)

@@ -5,8 +5,10 @@ What each learns is a flat tuple of floats, so that a model file can hold it.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from functools import lru_cache
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from raphson.errors import DataError
 from raphson.formula import limits
 
 State: TypeAlias = tuple[float, ...]
+
+_STRIP = 2**13  # rows whose splines are transposed while in cache
 
 
 class Transform(Protocol):
@@ -86,12 +90,16 @@ class Poly:
         if self.raw:
             return ()
         _require_distinct(x, self.degree + 1)
-        state, w = [float(np.sqrt(_count(x, counts)))], 1.0 if counts is None else counts
-        before, current = np.zeros_like(x), np.full_like(x, 1 / state[0])
+
+        def weighed(values: Array) -> Array:
+            return values if counts is None else values * counts
+
+        state = [math.sqrt(_count(x, counts))]
+        before, current = _first_polynomials(state[0])
         for _ in range(self.degree):
-            shift = float(np.sum(w * x * current * current))
+            shift = float((weighed(current) * current * x).sum())
             following = (x - shift) * current - state[-1] * before
-            state += [shift, float(np.sqrt(np.sum(w * following * following)))]
+            state += [shift, math.sqrt((weighed(following) * following).sum())]
             before, current = current, following / state[-1]
         return tuple(state)
 
@@ -104,7 +112,7 @@ class Poly:
         if self.raw:
             return np.stack([x**power for power in range(1, self.degree + 1)])
         out = np.empty((self.degree, len(x)))
-        before, current = np.zeros_like(x), np.full_like(x, 1 / state[0])
+        before, current = _first_polynomials(state[0])
         for k in range(self.degree):
             norm, shift, next_norm = state[2 * k : 2 * k + 3]
             out[k] = ((x - shift) * current - norm * before) / next_norm
@@ -147,7 +155,7 @@ class Spline:
         return np.linspace(0, 1, 2 if self.knots else self._width - self.degree + 2)[1:-1]
 
     def learn(self, x: Array, counts: Array | None) -> State:
-        quantiles = np.empty(0) if self.knots else _quantiles(x, counts, self.shares)
+        quantiles = _quantiles(x, counts, shares) if len(shares := self.shares) else shares
         return self.placed(float(x.min()), float(x.max()), quantiles)
 
     def placed(self, low: float, high: float, quantiles: Array) -> State:
@@ -169,11 +177,18 @@ class Spline:
         )
 
     def apply(self, x: Array, state: State) -> Array:
-        from scipy.interpolate import BSpline
+        basis, out = _basis(state, self.degree), np.empty((self._width, len(x)))
+        for start in range(0, len(x), _STRIP):
+            out[:, start : start + _STRIP] = basis(x[start : start + _STRIP]).T
+        return out
 
-        knots = np.pad(state, self.degree, mode="edge")
-        basis: Array = BSpline(knots, np.eye(self._width + 1)[:, 1:], self.degree)(x)
-        return basis.T
+
+@lru_cache(maxsize=limits.REMEMBERED)
+def _basis(state: State, degree: int) -> Any:
+    from scipy.interpolate import BSpline
+
+    knots = np.array([state[0]] * degree + [*state] + [state[-1]] * degree)
+    return BSpline.construct_fast(knots, np.eye(len(knots) - degree - 1)[:, 1:].copy(), degree)
 
 
 TRANSFORMS: dict[str, type[Center | Scale | Poly | Spline]] = {
@@ -184,18 +199,24 @@ TRANSFORMS: dict[str, type[Center | Scale | Poly | Spline]] = {
 }
 
 
+def _first_polynomials(norm: float) -> tuple[Any, Any]:
+    """Those of degrees -1 and 0, which are the same in every row."""
+    return 0.0, 1 / norm
+
+
 def _count(x: Array, counts: Array | None) -> float:
     return len(x) if counts is None else float(counts.sum())
 
 
 def _quantiles(x: Array, counts: Array | None, shares: Array) -> Array:
     """``np.quantile`` of the repeated values, without repeating them."""
+    rank = shares * (_count(x, counts) - 1)
+    around = np.array([np.floor(rank), np.ceil(rank)], np.intp)
     if counts is None:
-        return np.asarray(np.quantile(x, shares))
-    order = np.argsort(x)
-    ends = np.cumsum(counts[order])
-    rank = shares * (ends[-1] - 1)
-    below, above = x[order[np.searchsorted(ends, [np.floor(rank), np.ceil(rank)], "right")]]
+        below, above = np.sort(x)[around]
+    else:
+        order = np.argsort(x)
+        below, above = x[order[np.searchsorted(np.cumsum(counts[order]), around, "right")]]
     return np.asarray(below + (above - below) * (rank % 1))
 
 
@@ -209,5 +230,5 @@ def _require_degree(degree: object) -> None:
 
 def _require_distinct(x: Array, needed: int) -> None:
     # The first rows nearly always settle it, which saves sorting them all.
-    if len(np.unique(x[:1000])) < needed and (found := len(np.unique(x))) < needed:
+    if len(set(x[:100].tolist())) < needed and (found := len(np.unique(x))) < needed:
         raise DataError(f"it needs {needed} distinct values, and the rows have only {found}.")
