@@ -1,5 +1,8 @@
 """Predictions keep their rows, and say when they have no answer."""
 
+import warnings
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from samples import DATA, FAMILIES, fitted
 
 import raphson as rp
+from raphson.tables import open_table
 
 MEANS = DATA.groupby("g")["size"].mean()
 
@@ -103,3 +107,81 @@ def test_a_matrix_with_names_matches_new_columns_by_name(tmp_path):
     assert_allclose(warned("missing", fit, [[np.nan, 1], [3, 1]]), [np.nan, 6])
     with pytest.raises(rp.DataError, match="2 columns"):
         fit.predict(np.ones((4, 3)))
+
+
+def outcome(call, new, options):
+    """The answer or the error, and the warnings."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            answer = np.asarray(call(new, **options))
+        except ValueError as error:
+            answer = f"{type(error).__name__}: {error}"
+    return answer, [(warning.category, str(warning.message)) for warning in caught]
+
+
+def assert_same_outcome(call, new, other, **options):
+    (answer, said), (expected, also_said) = (outcome(call, x, options) for x in (new, other))
+    assert said == also_said
+    if isinstance(expected, str) or expected.dtype.kind != "f":
+        assert_array_equal(answer, expected, strict=True)
+    else:
+        assert_allclose(answer, expected, rtol=1e-10, atol=1e-13, strict=True)
+
+
+RICH = "x * C(g, ref='b') + h:z + np.log(years) + poly(z, 2):I(h == 'v') + offset(x / 9)"
+ODD_CELLS = [
+    *(2, 2.0, True, np.float32(0.1), np.int64(1), np.int8(1), 0, -1.5, 1e3, 1e200, 2**60, 10**400),
+    *(np.nan, np.inf, None, "2", "b", " b ", "v", "NA", "", "yes", "new", date(2020, 1, 2), [1, 2]),
+]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda: fitted("gaussian", "1"),
+        lambda: fitted("gaussian", "0 + x + z + x:z:years"),
+        lambda: fitted("binomial", "g * h + bs(x, df=4) + C(z > 0)"),
+        lambda: fitted("gaussian", "C(times):scale(x) + where(x > 9, g == 'a', 1 + z)"),
+        lambda: fitted("gaussian", RICH.replace("h:z + ", "")),
+        lambda: fitted("gaussian", RICH),  # with an aliased column
+        lambda: fitted("gamma", "x + g"),
+        lambda: fitted("poisson", "x + g", exposure="years", offset="z"),
+        lambda: rp.glm("g ~ x * h", DATA, family="multinomial"),
+        lambda: rp.glm("I(g == 'a') ~ g + x", DATA, family="binomial"),  # separated
+        lambda: rp.mlp("size ~ x + g * h", DATA, hidden=(3,), seed=0),
+    ],
+)
+def test_a_dict_of_one_row_fares_just_as_a_table_of_it_does(model):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        fit = model()
+    rows = DATA[["x", "z", "years", "times", "g", "h"]][:12].to_dict("records")
+    for row in rows:
+        assert_same_outcome(fit.predict, row, open_table(row))
+        for options in {"kind": "link"}, {"kind": "class"}, {"unseen": "?"}, {"offset": 1.0}:
+            assert_same_outcome(fit.predict, row, open_table(row), **options)
+        if isinstance(fit, rp.Fit):
+            assert_same_outcome(fit.predict_interval, row, open_table(row))
+    for name in rows[0]:
+        lacking = {key: cell for key, cell in rows[0].items() if key != name}
+        changed = [{**lacking, name: cell} for cell in ODD_CELLS]
+        for row in lacking, {**lacking, name.upper(): rows[0][name]}, *changed:
+            assert_same_outcome(fit.predict, row, open_table(row))
+    for unseen in "error", "reference":
+        row = {**rows[0], "g": "new"}
+        assert_same_outcome(fit.predict, row, open_table(row), unseen=unseen)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma", "multinomial"])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_an_array_fares_just_as_its_lists_do(family, intercept):
+    X, y = (
+        DATA[["years", "times"]].to_numpy(float),
+        DATA["g" if family == "multinomial" else "size"],
+    )
+    fit = rp.glm(X, y, family=family, intercept=intercept)
+
+    odd = [np.array([[1, 2], [cell, 1]]) for cell in (np.nan, np.inf, -1e3, 1e200)]
+    for new in X, X[0], X[:1], X[:, 0], X[:, :1], X[None], X[0, 0, ...], *odd:
+        assert_same_outcome(fit.predict, new, new.tolist())

@@ -15,9 +15,8 @@ from raphson.errors import DataError
 from raphson.families.maths import typed
 from raphson.models.arrays import MatrixSpec
 from raphson.models.from_device import as_matrix, read_vector, refuse_cells
-from raphson.models.inputs import _position, total_offset
+from raphson.models.inputs import _position
 from raphson.models.predictor import Predictor
-from raphson.models.response import require
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,6 @@ class _DevicePredictor(Predictor):
         spec = self.spec
         if not isinstance(spec, MatrixSpec):
             raise DataError("a formula's model predicts from a table, not an array on a device.")
-        if given and self.family.shape:
-            raise ValueError("a multinomial model takes no offset")
         if new.ndim == 1:
             one_row = spec.count > 1 and len(new) > 0
             new = new.reshape(1, len(new)) if one_row else new.reshape(len(new), spec.count)
@@ -48,19 +45,11 @@ class _DevicePredictor(Predictor):
             new if len(used) == new.shape[1] else new[..., used], spec.intercept
         )
         refuse_cells(spec, block, allow_nan=True)
-        sources = {**self.offsets, **given}
-        extras = {role: self._beside(role, source, new) for role, source in sources.items()}
+        offset = self._offset(
+            given, lambda role, v: (read_vector(role, v, new), role, _position), None
+        )
         design = _DeviceDesign(len(new), (), (), spec.intercept, block)
-        return design, total_offset(extras, None), np.zeros_like(new, bool, shape=(len(new),)), []
-
-    def _beside(self, role: str, source: Any, new: DeviceArray) -> Any:
-        if source is None:
-            self._extra(role, source, None, 0)  # asks for it
-        values = read_vector(role, source, new)
-        require(~np.isinf(values), values, role, "finite", _position)
-        if role == "exposure":
-            require(~(values < 0), values, role, "zero or more", _position)
-        return values
+        return design, offset, np.zeros_like(new, bool, shape=(len(new),)), []
 
 
 def _classes(mean: Any, classes: tuple[Any, ...]) -> Any:

@@ -57,8 +57,7 @@ def _from_frame(request: Request, session: Session) -> Inputs:
     header = as_table(frame._meta, 0)
     named = [header.resolve(name) for name in extras.values() if isinstance(name, str)]
     model = expand(request.model, header, named)
-    expressions = (model.response, *model.variables.values(), *model.offsets)
-    used = {*named, *(header.resolve(name) for found in expressions for name in found.columns)}
+    used = {*named, *(header.resolve(n) for found in model.expressions for n in found.columns)}
     blocks = session.blocks(frame[[key for key in frame.columns if str(key) in used]])
     tables = Partitions(session, as_table, [*zip(blocks, range(len(blocks)), strict=True)])
     return scattered_inputs(replace(request, extras=extras), replace(tables, names=header.names))

@@ -39,7 +39,7 @@ def _used(request: Request, header: Table) -> tuple[Sequence[str], Collection[st
     model = expand(request.model, header, named.values())
     used: list[str] = []
     as_text = [name for role, name in named.items() if role in LABELS]
-    for expression in (model.response, *model.variables.values(), *model.offsets):
+    for expression in model.expressions:
         numeric = {name for name, kind in reads(expression.root) if kind == "numbers"}
         used += expression.columns
         as_text += [name for name in expression.columns if name not in numeric]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,15 +14,22 @@ from raphson.design import Design
 from raphson.errors import DataError
 from raphson.families import Family
 from raphson.formula import Spec
+from raphson.formula.rows import not_finite
+from raphson.formula.single import ordinary
 from raphson.models.arrays import MatrixSpec, is_partitioned, refuse_partitioned
 from raphson.models.inputs import read_extra, refuse_misaligned, total_offset
 from raphson.models.opening import is_on_device, may_stream
 from raphson.models.problems import report
 from raphson.models.request import DEFAULT_MEMORY
-from raphson.models.response import require
-from raphson.tables import Level, Table, open_table
+from raphson.models.response import Locate, require
+from raphson.tables import Level, open_table
 from raphson.tables.table import LazyTable
 
+# From a role and what was given for it: the values, their title, and where a row is.
+ReadExtra: TypeAlias = Callable[[str, Any], tuple[Array, str, Locate]]
+
+_FLOAT = np.dtype(float)
+_UNSEEN = ("nan", "error", "reference")
 _HIDDEN = "an empty cell, or a combination of aliased terms that the fitted rows never had"
 
 
@@ -34,6 +41,10 @@ class Scored:
     eta: Array
     invalid: Array
     problems: tuple[str, ...] = ()
+
+    def blanked(self, values: Array) -> Array:
+        """With NaN for the rows that have no prediction, each of which is among the problems."""
+        return np.where(self.invalid, np.nan, values) if self.problems else values
 
     def report(self) -> None:
         """Give the one warning that covers every problem."""
@@ -72,6 +83,64 @@ class Predictor:
         given: Mapping[str, Any],
         memory: int | str = DEFAULT_MEMORY,
     ) -> Array:
+        if type(new) not in (dict, np.ndarray):
+            found = self._elsewhere(new, kind, unseen, given, memory)
+        elif kind == "mean" and unseen in _UNSEEN and not given:
+            found = self._plain_mean(new)
+        else:
+            found = None
+        if found is not None:
+            return found
+        if kind not in ("mean", "link", "class"):
+            raise ValueError(f'kind must be "mean", "link" or "class", not {kind!r}')
+        if kind == "class" and self.classes is None:
+            raise ValueError('kind="class" needs a model of a binary or multinomial response')
+        scored = self._score(new, unseen, given)
+        if kind == "link":
+            scored.report()
+            eta = scored.eta[1:] - scored.eta[0] if self.family.shape else scored.eta
+            return scored.blanked(self.link_limit(scored, eta)).T
+        mean = scored.blanked(self.mean(scored))
+        self._beyond_range(scored, mean).report()
+        return mean.T if kind == "mean" else self._likeliest(scored, mean)
+
+    @cached_property
+    def _linear(self) -> tuple[Array, Any] | None:
+        """The slopes and the intercept, unless there is more to a prediction than those."""
+        if type(self) is not Predictor or not (self.direction is self.blind is None):
+            return None
+        beta, first = self.beta.T, int(self.spec.intercept)
+        return beta[first:], beta[0] if first else 0.0
+
+    def _plain_rows(self, new: Any) -> tuple[Array, Array | None] | None:
+        """The matrix and the offset of a float64 array or an ordinary dict, at little cost."""
+        if isinstance(spec := self.spec, MatrixSpec):
+            if type(new) is dict or new.dtype != _FLOAT or self.offsets or spec.columns is not None:
+                return None
+            X = new[None] if new.ndim == 1 else new
+            return (X, None) if X.shape[1:] == (spec.count,) else None
+        row = spec.encode_row(new) if type(new) is dict else None
+        if row is None or not self.offsets:
+            return row
+        cells = {role: new.get(name) for role, name in self.offsets.items()}
+        if not ordinary([*cells.values()]) or cells.get("exposure", 1) <= 0:
+            return None
+        return row[0], total_offset({k: np.array([v], float) for k, v in cells.items()}, row[1])
+
+    def _plain_mean(self, new: Any) -> Array | None:
+        """None if there is anything to say. A cell that is not finite shows in the product."""
+        if self._linear is None or (rows := self._plain_rows(new)) is None:
+            return None
+        eta = rows[0] @ self._linear[0]
+        eta += self._linear[1]
+        eta = self.family.shifted(eta.T, rows[1])
+        usable = not_finite(eta) is None and self._in_domain(eta)
+        return self.family.mean(eta).T if usable else None
+
+    def _elsewhere(
+        self, new: Any, kind: str, unseen: str, given: Mapping[str, Any], memory: int | str
+    ) -> Array | None:
+        """The predictions, if the rows are in a file, in Dask or on a device."""
         by_row = not all(map(np.isscalar, given.values()))
         if may_stream(new) and not (by_row or isinstance(new, np.memmap)):
             from raphson.models.file_predictions import in_pieces
@@ -87,19 +156,9 @@ class Predictor:
             from raphson.models.device_predictions import predict_on_device
 
             return predict_on_device(self, new, kind, given, unseen)
-        if kind not in ("mean", "link", "class"):
-            raise ValueError(f'kind must be "mean", "link" or "class", not {kind!r}')
-        if kind == "class" and self.classes is None:
-            raise ValueError('kind="class" needs a model of a binary or multinomial response')
-        scored = self._score(new, unseen, given)
-        if kind == "link":
-            scored.report()
-            eta = scored.eta[1:] - scored.eta[0] if self.family.shape else scored.eta
-            return np.where(scored.invalid, np.nan, self.link_limit(scored, eta)).T
-        mean = np.where(scored.invalid, np.nan, self.mean(scored))
-        self._beyond_range(scored, mean).report()
-        if kind == "mean":
-            return mean.T
+        return None
+
+    def _likeliest(self, scored: Scored, mean: Array) -> Array:
         assert self.classes is not None
         mixed = len({type(label) for label in self.classes}) > 1 or isinstance(self.classes[0], str)
         labels = np.array(self.classes, object if mixed or scored.invalid.any() else None)
@@ -114,12 +173,14 @@ class Predictor:
         return scored
 
     def _score(self, new: Any, unseen: str, given: Mapping[str, Any]) -> Scored:
-        if unseen not in ("nan", "error", "reference"):
+        if unseen not in _UNSEEN:
             raise ValueError(f'unseen must be "nan", "error" or "reference", not {unseen!r}')
+        if given and self.family.shape:
+            raise ValueError("a multinomial model takes no offset")
         design, offset, invalid, problems = self._encode(new, unseen, given)
         eta = self.family.shifted(design.times(self.beta.T).T, offset)
-        gaps = ~invalid & (np.isnan(eta).any(axis=0) if eta.ndim == 2 else np.isnan(eta))
-        if gaps.any():
+        lost = np.isnan(eta).any(axis=0) if eta.ndim == 2 else np.isnan(eta)
+        if lost.any() and (gaps := lost & ~invalid).any():
             problems.append(f"{gaps.sum():,} with a missing value")
             invalid = invalid | gaps
         if self.blind is not None:
@@ -137,11 +198,21 @@ class Predictor:
             raise DataError(f"{place} cannot be predicted. Rows: {'; '.join(problems)}.")
         return Scored(design, eta, invalid, tuple(problems))
 
+    @cached_property
+    def _bounded(self) -> bool:
+        return self.family.domain != (-np.inf, np.inf)
+
+    def _in_domain(self, eta: Array) -> bool:
+        if not self._bounded:
+            return True
+        low, high = self.family.domain
+        return bool(((low < eta) & (eta < high)).all())
+
     def _beyond_range(self, scored: Scored, mean: Array) -> Scored:
         """Count extrapolations past the link's domain. They keep the values that R gives."""
-        low, high = self.family.domain
-        if self.family.shape or (low, high) == (-np.inf, np.inf):
+        if self._in_domain(scored.eta):
             return scored
+        low, high = self.family.domain
         slack = self._slack(scored.design, self.beta) * 100  # an optimum may lie on the edge
         beyond = ~scored.invalid & ((scored.eta < low - slack) | (scored.eta > high + slack))
         if not beyond.any():
@@ -150,41 +221,50 @@ class Predictor:
         said = f"{beyond.sum():,} where the {family.link} link gives no valid {family.name} mean"
         return replace(scored, invalid=np.isnan(mean), problems=(*scored.problems, said))
 
-    def _extra(self, role: str, source: Any, table: Table | None, n_rows: int) -> Array:
-        if source is None:
-            raise DataError(
-                f"the model was fitted with an array as its {role}, "
-                f"so pass {role}= for the new rows."
-            )
-        values, title, locate = read_extra(role, source, table, n_rows)
-        require(~np.isinf(values), values, title, "finite", locate)
-        if role == "exposure":
-            require(~(values < 0), values, title, "zero or more", locate)
-        return values
+    def _offset(
+        self, given: Mapping[str, Any], read: ReadExtra, terms: Array | None
+    ) -> Array | None:
+        """The sum of the formula's ``terms`` and of the offsets that are remembered or given."""
+        if not (given or self.offsets):
+            return terms
+        extras = {}
+        for role, source in {**self.offsets, **given}.items():
+            if source is None:
+                raise DataError(
+                    f"the model was fitted with an array as its {role}, "
+                    f"so pass {role}= for the new rows."
+                )
+            values, title, locate = read(role, source)
+            require(~np.isinf(values), values, title, "finite", locate)
+            if role == "exposure":
+                require(~(values < 0), values, title, "zero or more", locate)
+            extras[role] = values
+        return total_offset(extras, terms)
 
     def _encode(
         self, new: Any, unseen: Any, given: Mapping[str, Any]
     ) -> tuple[Design, Array | None, Array, list[str]]:
-        if given and self.family.shape:
-            raise ValueError("a multinomial model takes no offset")
-        refuse_partitioned(new)
-        refuse_misaligned(new, given)
-        sources = {**self.offsets, **given}
-        table, terms, invalid, problems = None, None, None, []
-        if isinstance(self.spec, MatrixSpec):
-            matrix = self.spec.read(new)
-            self.spec.refuse(matrix, allow_nan=True)
-            design = self.spec.design(matrix)
+        spec, table, terms, invalid, problems = self.spec, None, None, None, []
+        if type(new) is not dict:
+            refuse_partitioned(new)
+        if given:
+            refuse_misaligned(new, given)
+        if isinstance(spec, MatrixSpec):
+            matrix = spec.read(new)
+            spec.refuse(matrix, allow_nan=True)
+            design = spec.design(matrix)
+        elif type(new) is dict and (row := spec.encode_row(new)):
+            matrix, terms = row
+            design = MatrixSpec(matrix.shape[1], spec.intercept).design(matrix)
+            table = open_table(new) if given or self.offsets else None
         else:
-            named = [source for source in sources.values() if isinstance(source, str)]
-            table = open_table(new, (*self.spec.variables, *named))
-            encoded = self.spec.encode(table, unseen)
+            table = open_table(new, self.columns(given))
+            encoded = spec.encode(table, unseen)
             design, terms, invalid = encoded.design, encoded.offset, encoded.invalid
             problems = list(encoded.problems)
         n = design.n_rows
-        extras = {role: self._extra(role, source, table, n) for role, source in sources.items()}
-        invalid = np.zeros(n, bool) if invalid is None else invalid
-        return design, total_offset(extras, terms), invalid, problems
+        offset = self._offset(given, lambda role, source: read_extra(role, source, table, n), terms)
+        return design, offset, np.zeros(n, bool) if invalid is None else invalid, problems
 
     def _slack(self, design: Design, vector: Array) -> Array:
         slack = max(1e-10, 10 * self.precision) * design.times(vector.T, absolute=True).T
