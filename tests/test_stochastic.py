@@ -91,6 +91,27 @@ def test_the_defaults_need_no_tuning_on_the_raw_heart_data(kind, seed):
     assert (abs(fit.coef - exact.params) / exact.bse).max() < 0.3
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_columns_whose_long_tails_are_fitted_all_but_exactly_do_not_stall_a_run(name):
+    rng = np.random.default_rng(0)
+    counts = rng.lognormal(0, 2, (600, 4)) * (rng.random((600, 4)) < 0.3)
+    y = 1.0 * (rng.logistic(size=600) < counts @ [2, -3, 1, -1])
+    exact = LogisticRegression(C=1e12, tol=1e-12, solver="newton-cholesky").fit(counts, y)
+    best = np.logaddexp(0, (1 - 2 * y) * exact.decision_function(counts)).sum()
+
+    assert rp.glm(counts, y, family="binomial", solver=name).deviance < 2 * best + 0.1
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("kind", [SGD, AdaGrad, Adam])
+def test_full_rows_take_the_same_steps_when_stored_as_sparse(kind, batch, large_paths):
+    solver = kind(0.05, batch=batch, epochs=2)
+
+    stored, plain = (unfinished(solver, form(X), l2=2) for form in (sparse.csr_array, np.array))
+
+    np.testing.assert_allclose(stored.coef, plain.coef, rtol=1e-8)
+
+
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

@@ -15,11 +15,12 @@ from raphson.jit import frozen
 from raphson.objectives import stepping
 from raphson.objectives.elastic import AllClasses
 from raphson.objectives.likelihood import Likelihood
-from raphson.objectives.stepping import FIELDS, LAG, RIDGE, UNIT, VALUE
+from raphson.objectives.stepping import FIELDS, LAG, RIDGE, SECOND, UNIT, VALUE
 from raphson.optimize.stochastic import SGD, Adam, Stochastic
 from raphson.sources import Rows
 
 _CHUNK = 2**20  # cells copied at a time, where rows cannot be read in place
+_WORK = 2**24  # updated cells between two returns to Python, which alone can hear a Ctrl-C
 _RUN = 8  # rows
 _NO_SPARSE = Compressed(np.empty(0, np.int32), np.empty(0, np.uint32), np.empty(0))
 
@@ -40,38 +41,54 @@ class Epochs:
         rowwise = family.rowwise
         self._loss = stepping.softmax if family.shape else rowwise and rowwise.function
         # Batches cost less a row, but few rows need many updates, and sparse ones share little.
-        singly = self._loss and not isinstance(solver, Adam) and (n < 20_000 or block.sparse)
+        singly = self._loss and (block.sparse or (n < 20_000 and not isinstance(solver, Adam)))
         usual = 1 if solver.step or singly else 16
         self._batch = solver.rows_in_batch(n, usual)
         self.per_epoch = math.ceil(n / self._batch)
-        movable = free.reshape(-1, model.width)
+        self._movable = free.reshape(-1, model.width)
         if family.shape:  # the first class moves too, unless a difference from it is held
-            movable = np.vstack([movable.all(axis=0), movable])
-        self._scaling = scaled = (
-            scaling.as_given(model)
-            if solver.step
-            else scaling.automatic(model, z, np.asarray(movable.all(axis=0)), solver, self._batch)
-        )
-        self.curvature = scaled.curvature
+            self._movable = np.vstack([self._movable.all(axis=0), self._movable])
+        self._shift = block.sparse.shift if block.sparse else model.width
+        self._rng = np.random.default_rng(solver.seed)
+        self.done, self.steps, self.squares = 0, 0.0, 0.0
+        if solver.step:
+            self._begin(z, scaling.as_given(model))
+        else:
+            self._survey = scaling.Survey(model)
+            self._begin_scaled(z, self._survey.bends(z))
+
+    def adapt(self, z: Array) -> None:
+        """As rows come to be fitted well they flatten. Go on from ``z`` with steps to match."""
+        if not self._solver.step and (bends := self._survey.bends(z)).flatter_than(self._bends):
+            # A gradient is of one size along every axis. With no memory of it, the rules leap.
+            second = self._dense[:, SECOND, : len(bends.centre) + 1].mean()
+            self._begin_scaled(z, bends)
+            self._dense[:, SECOND] = second
+
+    def _begin_scaled(self, z: Array, bends: scaling.Bends) -> None:
+        self._bends, free = bends, np.asarray(self._movable.all(axis=0))
+        self._begin(z, self._survey.scaling(bends, free, self._solver, self._batch))
+
+    def _begin(self, z: Array, scaled: scaling.Scaling) -> None:
+        model, solver, self._scaling = self._model, self._solver, scaled
+        rowwise = model.family.rowwise
         guard = float(isinstance(solver, SGD) and not solver.step)
         parameter = rowwise.parameter if rowwise else scaled.curvature
-        reach = float(family.function.exponent is None)
+        reach = float(model.family.function.exponent is None)
         self._constants = float(parameter), scaled.gain, float(solver.memory), guard, reach
 
-        self._shift = block.sparse.shift if block.sparse else model.width
         state = _aligned((model.width, self._whole.classes, FIELDS))
         state[..., VALUE] = self._turned(self._whole.lifted(z).reshape(-1, model.width)).T
-        state[..., UNIT], state[..., RIDGE] = (scaled.units * movable).T, scaled.ridges[:, None]
+        state[..., UNIT] = (scaled.units * self._movable).T
+        state[..., RIDGE] = scaled.ridges[:, None]
         intercept = state[:1] * model.intercept if model.width else np.zeros((1, *state.shape[1:]))
         padding = np.zeros((-(len(scaled.at) + 1) % 4, *state.shape[1:]))
         self._dense = (
             np.concatenate([state[scaled.at], intercept, padding]).transpose(1, 2, 0).copy()
         )
         self._sparse = state[self._shift :]
-        self._rng = np.random.default_rng(solver.seed)
         self._weight: float | None = None
         self._ready: Any = None  # a local source, as the kernel reads it
-        self.done, self.steps, self.squares = 0, 0.0, 0.0
 
     def _turned(self, x: Array) -> Array:
         """From the model's coefficients to those of the centred and turned columns."""
@@ -135,7 +152,8 @@ class Epochs:
             if not ready and (plain or dense.size <= 4 * _CHUNK):
                 ready = self._arrays(lot)
                 self._ready = ready if source.local else None
-            step = max((2**16 if ready else _CHUNK // dense.shape[1]) // batch, 1) * batch
+            most = int(_WORK / (lot.block.entries_per_row * self._whole.classes))
+            step = max(min(most, 2**16 if ready else _CHUNK // dense.shape[1]) // batch, 1) * batch
             for start in range(0, len(order), step):
                 some = order[start : start + step]
                 if ready:
@@ -156,7 +174,7 @@ class Epochs:
 
     def _learn(self, rows: Any, some: Array, total: int) -> None:
         solver, scaled, batch = self._solver, self._scaling, self._batch
-        kernel = stepping.kernel(self._loss or stepping.given, type(solver).update)
+        kernel = stepping.kernel(self._loss or stepping.given, type(solver).update, batch == 1)
         if not len(some):
             return
         count = math.ceil(len(some) / batch)
@@ -165,28 +183,31 @@ class Epochs:
         if self._weight is not None:
             lags = self._weight + np.cumsum(plan.steps)
             self._weight = float(lags[-1])
+        state, starts = (self._dense, self._sparse.reshape(-1)), rows[2]
+        longest = int((starts[some + 1] - starts[some]).max()) if len(starts) else 0
+        touches = min(longest * batch, max(longest, len(self._sparse))) * len(self._dense)
+        scratch = stepping.scratch_for(self._dense, len(scaled.at), touches)
         if self._loss:
-            kernel(rows, some, batch, self._dense, self._sparse, (*plan, lags), self._constants)
+            kernel(rows, some, batch, *state, (*plan, lags), self._constants, scratch)
         else:
             slopes = np.empty(len(rows[5]))
             pulled = (*rows[:5], frozen(slopes), *rows[6:])
             for t in range(count):
                 few, one = some[t * batch : (t + 1) * batch], slice(t, t + 1)
-                slopes[few] = self._slopes(rows, few)
+                slopes[few] = self._slopes(
+                    stepping.predict(rows, few, *state, scratch), rows[5][few]
+                )
                 own = plan.steps[one], plan.corrected[one], plan.momenta[one], lags[one]
-                kernel(pulled, few, batch, self._dense, self._sparse, own, self._constants)
+                kernel(pulled, few, batch, *state, own, self._constants, scratch)
         self.done += count
         self.steps += float(plan.steps.sum())
         self.squares += float(plan.steps @ plan.steps)
 
-    def _slopes(self, rows: Any, few: Array) -> Array:
+    def _slopes(self, eta: Array, y: Array) -> Array:
         """A row that has strayed from the link's domain is pulled on as if just inside it."""
-        family, eta = (
-            self._model.family,
-            stepping.predict(rows, few, self._dense, self._sparse),
-        )
+        family = self._model.family
         low, high = family.domain
         if math.isfinite(low) or math.isfinite(high):
             margin = 0.01 * np.abs(np.clip(eta, low, high)).mean() or 1e-3
             eta = np.clip(eta, low + margin, high - margin)
-        return family.terms(eta, rows[5][few], None).slope
+        return family.terms(eta, y, None).slope

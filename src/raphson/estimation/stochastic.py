@@ -56,11 +56,8 @@ def stops(
             bound = len(model.source) * solver.bound(run.steps, run.squares)
         done = end
         yield Stop(end, z := run.z, bound, run.roughly_left)
-        if not solver.step and np.isfinite(z).all() and end < ends[-1]:
-            # As rows come to be fitted well they flatten, and the steps should grow to match.
-            fresh = Epochs(model, z, free, replace(solver, seed=solver.seed + end))
-            if fresh.curvature < run.curvature / 1.5:
-                fresh.done, run = run.done, fresh
+        if end < ends[-1] and np.isfinite(z).all():
+            run.adapt(z)
 
 
 def run_stochastic(state: Estimate, settings: Settings, log: Log) -> Estimate:

@@ -32,6 +32,7 @@ _VALUE, _GRADIENT, _UNIT, _RIDGE, _FIRST, _SECOND, _LAG, _TOUCHED, _FIELDS = np.
     9, dtype="u8"
 )
 
+_ONE, _SPARE = np.uint64(1), np.uint64(3)
 _STRIP = 16  # rows
 _kernels: dict[Any, Callable[..., None]] = {}
 _lock = threading.Lock()
@@ -39,51 +40,58 @@ _lock = threading.Lock()
 
 @register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
 def _forward(
-    rows: Any, some: Array, strip: Array, dense: Array, sparse: Array, eta: Array, lengths: Array
+    rows: Any,
+    order: Array,
+    top: int,
+    height: int,
+    dense: Array,
+    sparse: Array,
+    scratch: Any,
+    measured: bool,
 ) -> None:
-    """Copy some rows' dense cells into the strip, and fill in their predictors.
-
-    ``lengths``, unless empty, receives their squared lengths in the rule's units.
-    """
+    """Copy the dense cells of ``order[top:][:height]`` into the strip, and fill in their
+    predictors. If they are ``measured``, so too their squared lengths in the rule's units."""
     x, centre, starts, columns, values, _, _, offset = rows
+    strip, eta, lengths, _, _, _ = scratch
     outputs, d = np.uint64(len(dense)), np.uint64(len(centre))
-    for n in range(np.uint64(len(some))):
-        i, length = np.uint64(some[n]), 0.0
+    for n in range(height):
+        i, length = np.uint64(order[top + n]), 0.0
         for j in range(d):
             strip[n, j] = x[i, j] - centre[j]
         for k in range(outputs):
             total, length = offset[k, i] if len(offset) else 0.0, 0.0
             if len(starts):
-                for a in range(np.uint64(starts[i]), np.uint64(starts[i + np.uint64(1)])):
+                for a in range(np.uint64(starts[i]), np.uint64(starts[i + _ONE])):
                     at = (np.uint64(columns[a]) * outputs + k) * _FIELDS
                     total += values[a] * sparse[at + _VALUE]
                     length += (values[a] * sparse[at + _UNIT]) ** 2
             eta[k, n] = total
-        if len(lengths):
+        if measured:
             lengths[n] = length
     for k in range(outputs):
-        for n in range(0, len(some), LANES):
+        for n in range(0, height, LANES):
             four_products(strip, dense[k, VALUE], eta[k], n, 0)
-    for n in range(0, len(some) if len(lengths) else 0, LANES):
+    for n in range(0, height if measured else 0, LANES):
         four_lengths(strip, dense[-1, UNIT], lengths, n, 0)
 
 
-@register_jitable(**LOOSE)  # type: ignore[untyped-decorator]
-def _strip(dense: Array, intercept: int) -> tuple[Array, Array]:
-    """Room for some rows' dense cells, and for their predictors."""
-    strip = np.zeros((_STRIP, dense.shape[2]))
+def scratch_for(dense: Array, intercept: int, touches: int) -> tuple[Array, ...]:
+    """A kernel's room: for a strip of rows' dense cells, predictors, lengths and curvatures, and
+    for the places and the queue of the sparse coefficients that one update ``touches``."""
+    strip, room = np.zeros((_STRIP, dense.shape[2])), touches + LANES
     strip[:, intercept] = 1
-    return strip, np.zeros((len(dense), _STRIP))
+    eta, (lengths, bends) = np.zeros((len(dense), _STRIP)), np.zeros((2, _STRIP))
+    return strip, eta, lengths, bends, np.empty(room, np.uint64), np.zeros((3, room))
 
 
-def _predict(rows: Any, order: Array, dense: Array, sparse: Array) -> Array:
+def _predict(rows: Any, order: Array, dense: Array, sparse: Array, scratch: Any) -> Array:
     """The first linear predictor of the listed rows."""
-    (strip, eta), out = _strip(dense, len(rows[1])), np.empty(len(order))
+    out = np.empty(len(order))
     for top in range(0, len(order), _STRIP):
-        some = order[top : top + _STRIP]
-        _forward(rows, some, strip, dense, sparse.reshape(-1), eta, out[:0])
-        for n in range(len(some)):
-            out[top + n] = eta[0, n]
+        height = min(_STRIP, len(order) - top)
+        _forward(rows, order, top, height, dense, sparse, scratch, False)
+        for n in range(height):
+            out[top + n] = scratch[1][0, n]
     return out
 
 
@@ -157,26 +165,65 @@ def _strip_slopes(loss: Any) -> Any:
             for n in range(count):  # a loop of its own, which vectorises
                 _, eta[0, n], _, ys[n] = loss(eta[0, n], ys[n], parameter)
 
-    return register_jitable(**LOOSE, _nrt=False)(slopes)
+    return register_jitable(**LOOSE, _nrt=False, forceinline=True)(slopes)
 
 
-def _build(loss: Any, rule: Any) -> Callable[..., None]:
-    slopes = _strip_slopes(loss)
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def _fetch_states(rows: Any, i: Any, sparse: Array, outputs: Any) -> None:
+    """A row's columns are scattered too. Theirs arrive while the row before is worked on."""
+    _, _, starts, columns, _, _, _, _ = rows
+    for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+        prefetch(sparse, np.uint64(columns[a]) * outputs * _FIELDS)
+
+
+def _sparse_moves(rule: Any) -> Any:
+    """Two functions: one offers a sparse coefficient's gradient, and one ends the update.
+
+    Roots and quotients are slow one at a time, so a rule that has them waits in a ``queue``
+    for a loop that vectorises.
+    """
+    waits = rule is not updates.sgd
+
+    def settle(sparse: Array, at: Any, three: Any, lag: float) -> None:
+        move, sparse[at + _FIRST] = three[0] * sparse[at + _UNIT], three[1]
+        sparse[at + _VALUE] -= move
+        sparse[at + _LAG] += lag * move
+        if waits:
+            sparse[at + _SECOND] = three[2]
+
+    def offer(sparse: Array, at: Any, g: float, queue: Array, n: Any, how: Any) -> None:
+        g, one, two = g * sparse[at + _UNIT], sparse[at + _FIRST], sparse[at + _SECOND]
+        if waits:
+            queue[0, n], queue[1, n], queue[2, n] = g, one, two
+        else:
+            settle(sparse, at, rule(g, one, two, how[0], how[1], how[2]), how[3])
+
+    def finish(sparse: Array, touched: Array, queue: Array, count: Any, how: Any) -> None:
+        if waits:
+            g, one, two = queue[0], queue[1], queue[2]
+            for n in range((count + _SPARE) & ~_SPARE):
+                g[n], one[n], two[n] = rule(g[n], one[n], two[n], how[0], how[1], how[2])
+            for n in range(count):
+                settle(sparse, touched[n], (g[n], one[n], two[n]), how[3])
+
+    inlined = register_jitable(**LOOSE, _nrt=False, forceinline=True)
+    inlined(settle)
+    return inlined(offer), inlined(finish)
+
+
+def uncounted(loop: Any) -> Any:
+    """For a kernel that allocates nothing: its views of arrays cost no counting of references."""
+    loop.targetoptions["_nrt"] = False
+    return loop
+
+
+def _build(loss: Any, rule: Any, single: bool) -> Any:
+    slopes, (offer, finish) = _strip_slopes(loss), _sparse_moves(rule)
     register_jitable(**LOOSE)(rule)
 
     guarded = rule is updates.sgd  # the other rules bound their own steps
 
-    @register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
-    def update(
-        sparse: Array, at: Any, g: float, step: float, mu: float, nu: float, lag: float
-    ) -> None:
-        unit, one, two = sparse[at + _UNIT], sparse[at + _FIRST], sparse[at + _SECOND]
-        move, sparse[at + _FIRST], sparse[at + _SECOND] = rule(unit * g, one, two, step, mu, nu)
-        sparse[at + _VALUE] -= unit * move
-        sparse[at + _LAG] += lag * unit * move
-
-    @register_jitable(**LOOSE, _nrt=False)  # type: ignore[untyped-decorator]
-    def sweep(
+    def run(
         rows: Any,
         order: Array,
         batch: int,
@@ -186,25 +233,27 @@ def _build(loss: Any, rule: Any) -> Callable[..., None]:
         constants: Any,
         scratch: Any,
     ) -> None:
-        """It allocates nothing, so that views of arrays cost no counting of references."""
         _, _, starts, columns, values, y, w, _ = rows
         (steps, corrected, momenta, lags), (parameter, gain, nu, guard, reach) = plan, constants
-        (strip, eta, lengths, bends, touched), outputs = scratch, np.uint64(len(dense))
+        (strip, eta, lengths, bends, touched, queue), outputs = scratch, np.uint64(len(dense))
         for t in range(len(steps)):
-            size, count = min(batch, len(order) - t * batch), 0
-            step, mu, lag = corrected[t], momenta[t], lags[t]
-            for top in range(t * batch, t * batch + size, _STRIP):
-                some = order[top : min(top + _STRIP, t * batch + size)]
-                for n in range(0, len(some), 2):  # half now and half later, lest they queue
-                    _fetch(rows, order, top + n, max(len(some), 4))
-                _forward(rows, some, strip, dense, sparse, eta, lengths if guarded else lengths[:0])
-                for n in range(len(some)):
-                    bends[n] = y[some[n]]
-                slopes(eta, bends, len(some), parameter)
-                for n in range(len(some)):
-                    i = np.uint64(some[n])
+            first, count = t * batch, np.uint64(0)
+            size = 1 if single else min(batch, len(order) - first)
+            step, mu, _, lag = how = corrected[t], momenta[t], nu, lags[t]
+            for top in range(first, first + size, _STRIP):
+                height = 1 if single else min(_STRIP, first + size - top)
+                for n in range(0, height, 2):  # half now and half later, lest they queue
+                    _fetch(rows, order, top + n, max(height, 4))
+                _forward(rows, order, top, height, dense, sparse, scratch, guarded)
+                for n in range(height):
+                    bends[n] = y[order[top + n]]
+                slopes(eta, bends, height, parameter)
+                for n in range(height):
+                    i = np.uint64(order[top + n])
                     if n % 2:
-                        _fetch(rows, order, top + n, max(len(some), 4))
+                        _fetch(rows, order, top + n, max(height, 4))
+                    if len(starts) and top + n + height < len(order):
+                        _fetch_states(rows, order[top + n + height], sparse, outputs)
                     share = gain * (w[i] if len(w) else 1.0) / size
                     if guarded:  # a row may pull its predictor to its response, but not past it
                         stiffness = max(bends[n], reach * abs(eta[0, n]))
@@ -213,22 +262,23 @@ def _build(loss: Any, rule: Any) -> Callable[..., None]:
                         eta[k, n] = pull = share * eta[k, n]
                         if not len(starts):
                             continue
-                        for a in range(np.uint64(starts[i]), np.uint64(starts[i + np.uint64(1)])):
+                        for a in range(np.uint64(starts[i]), np.uint64(starts[i + _ONE])):
                             if values[a] == 0:
                                 continue
-                            at = (np.uint64(columns[a]) * outputs + k) * _FIELDS
+                            touched[count] = at = (np.uint64(columns[a]) * outputs + k) * _FIELDS
                             ridge = sparse[at + _RIDGE] * sparse[at + _VALUE]
-                            if size == 1:  # there is nothing to gather
-                                update(sparse, at, pull * values[a] + ridge, step, mu, nu, lag)
-                                continue
-                            touched[count] = at
-                            count += sparse[at + _TOUCHED] == 0
-                            sparse[at + _TOUCHED] = 1
-                            sparse[at + _GRADIENT] += pull * values[a] + ridge * (1 / size)
+                            g = pull * values[a] + ridge * (1 / size)
+                            if single:  # there is nothing to gather
+                                offer(sparse, at, g, queue, count, how)
+                                count += _ONE
+                            else:
+                                count += np.uint64(sparse[at + _TOUCHED] == 0)
+                                sparse[at + _TOUCHED] = 1
+                                sparse[at + _GRADIENT] += g
                 for k in range(outputs):
-                    for n in range(len(some), len(some) + -len(some) % LANES):
+                    for n in range(height, height + -height % LANES):
                         eta[k, n] = 0
-                    for n in range(0, len(some), LANES):
+                    for n in range(0, height, LANES):
                         four_back(strip, eta[k], dense[k, GRADIENT], n, 0)
             for k in range(outputs):
                 own = dense[k]
@@ -238,33 +288,28 @@ def _build(loss: Any, rule: Any) -> Callable[..., None]:
                     own[FIRST, j], own[SECOND, j], own[GRADIENT, j] = one, two, 0.0
                     own[VALUE, j] -= own[UNIT, j] * move
                     own[LAG, j] += lag * own[UNIT, j] * move
-            for n in range(count):
-                at = touched[n]
-                update(sparse, at, sparse[at + _GRADIENT], step, mu, nu, lag)
-                sparse[at + _GRADIENT] = sparse[at + _TOUCHED] = 0.0
+            if not single:
+                for place in range(count):
+                    at = touched[place]
+                    offer(sparse, at, sparse[at + _GRADIENT], queue, place, how)
+                    sparse[at + _GRADIENT] = sparse[at + _TOUCHED] = 0.0
+            finish(sparse, touched, queue, count, how)
 
-    def run(
-        rows: Any, order: Array, batch: int, dense: Array, sparse: Array, plan: Any, constants: Any
-    ) -> None:
-        strip, eta = _strip(dense, len(rows[1]))
-        touched = np.empty(len(sparse) * len(dense) + 1, np.uint64)
-        scratch = strip, eta, np.zeros(_STRIP), np.empty(_STRIP), touched
-        sweep(rows, order, batch, dense, sparse.reshape(-1), plan, constants, scratch)
-
-    run.__qualname__ = f"run_{loss.__name__}_{rule.__name__}"
-    return compiled(run, sys.modules[loss.__module__], inline, simd, updates)
+    run.__qualname__ = f"run_{loss.__name__}_{rule.__name__}_{'rows' if single else 'batches'}"
+    return uncounted(compiled(run, sys.modules[loss.__module__], inline, simd, updates))
 
 
-def kernel(loss: Any, rule: Any) -> Callable[..., None]:
+def kernel(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
     """The loop for a function from ``rowwise``, or ``softmax`` or ``given``, and an update rule.
 
+    It may be for a ``single`` row in each batch, which spares it much bookkeeping.
     Its ``rows`` are dense cells, their centres, the three arrays of sparse cells, the response,
     weights and offsets; any but the response may be empty. ``dense`` is outputs by fields by
     columns, which go on to an intercept and then to a multiple of four. ``sparse`` is columns by
-    outputs by fields. ``plan`` ends with each update's summed averaging weight, so that the mean
+    outputs by fields, flattened. ``plan`` ends with each update's summed averaging weight, so that the mean
     is VALUE + LAG / that sum.
     """
     with _lock:
-        if (loss, rule) not in _kernels:
-            _kernels[loss, rule] = _build(loss, rule)
-    return _kernels[loss, rule]
+        if (loss, rule, single) not in _kernels:
+            _kernels[loss, rule, single] = _build(loss, rule, single)
+    return _kernels[loss, rule, single]
