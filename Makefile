@@ -22,6 +22,7 @@ bench: $(VENV)/.installed-bench
 	$(TIMED) benchmarks
 	$(TIMED) benchmarks.checks
 	$(TIMED) benchmarks.survey
+	$(TIMED) benchmarks.scaling
 	$(TIMED) benchmarks.optimisers
 	$(TIMED) benchmarks.inference
 	$(TIMED) benchmarks.selection

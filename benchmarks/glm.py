@@ -24,6 +24,15 @@ def _logistic_loss(X, y, l2=0.0):
     return loss
 
 
+def multinomial_loss(X, y):
+    def loss(B):
+        eta = X @ B[1:] + B[0]
+        eta = eta if eta.shape[1] > y.max() else np.c_[np.zeros(len(X)), eta]
+        return -2 * special.log_softmax(eta, axis=1)[np.arange(len(X)), y].sum()
+
+    return loss
+
+
 def _dense_logistic(X, y, extra_peers=None, **options):
     rivals = (extra_peers or {}) | peers.logistic(X, y)
     rivals["glum"] = peers.glum(X, y, "binomial")
@@ -107,16 +116,11 @@ def multinomial(rng):
     X = data.correlated(rng, 200_000, 40)
     y = np.argmax(data.signal(rng, X, 1.0, (8,)) + rng.gumbel(size=(len(X), 8)), axis=1)
 
-    def loss(B):
-        eta = X @ B[1:] + B[0]
-        eta = eta if eta.shape[1] == 8 else np.c_[np.zeros(len(X)), eta]
-        return -2 * special.log_softmax(eta, axis=1)[np.arange(len(X)), y].sum()
-
     rivals = peers.logistic(X, y) | {"statsmodels": peers.statsmodels("MNLogit", X, y)}
     return Task(
         _glm(X, y, family="multinomial", covariance=None),
         rivals,
-        loss,
+        multinomial_loss(X, y),
         lambda: rivals["scikit-learn newton-cholesky"](1e-11),
         nbytes=X.nbytes,
     )

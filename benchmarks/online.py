@@ -20,9 +20,9 @@ WIDTH, HELD_OUT = 10, 5000
 NAMES = [f"x{j}" for j in range(WIDTH)]
 
 
-def problem(n_rows):
+def problem(n_rows, seed=0):
     """Correlated columns of very different sizes, far from zero."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     z = rng.normal(size=(n_rows, WIDTH)) + rng.normal(size=(n_rows, 1))
     y = z @ rng.normal(0, 0.5, WIDTH) + rng.logistic(size=n_rows) > 0
     return (z + 20) * np.geomspace(0.01, 1e4, WIDTH), y

@@ -14,11 +14,11 @@ def stacked(model):
     return np.squeeze(np.c_[intercept, coef].T)
 
 
-def sklearn(estimator, X, y, package="sklearn", **settings):
+def sklearn(estimator, X, y, package="sklearn", weights=None, **settings):
     def fit(tol):
         make = getattr(importlib.import_module(f"{package}.linear_model"), estimator)
         extra = {} if estimator == "LinearRegression" else {"tol": tol, "max_iter": 10_000}
-        return stacked(make(**settings, **extra).fit(X() if callable(X) else X, y))
+        return stacked(make(**settings, **extra).fit(X() if callable(X) else X, y, weights))
 
     return fit
 
@@ -79,11 +79,14 @@ def liblinear(X, y, options):
     return fit
 
 
-def logistic(X, y, C=np.inf, solvers=("newton-cholesky", "lbfgs", "newton-cg")):
+def logistic(X, y, C=np.inf, solvers=("newton-cholesky", "lbfgs", "newton-cg"), weights=None):
     """scikit-learn's solvers, and the two that scikit-learn-intelex accelerates."""
     estimator = "LogisticRegression"
     fitters = {
-        f"intelex {s}": sklearn(estimator, X, y, "sklearnex", C=min(C, 1e15), solver=s)
+        f"intelex {s}": sklearn(estimator, X, y, "sklearnex", weights, C=min(C, 1e15), solver=s)
         for s in ("newton-cg", "lbfgs")[:: 1 if sparse.issparse(X) else -1]  # the likelier first
     }
-    return fitters | {f"scikit-learn {s}": sklearn(estimator, X, y, C=C, solver=s) for s in solvers}
+    return fitters | {
+        f"scikit-learn {s}": sklearn(estimator, X, y, weights=weights, C=C, solver=s)
+        for s in solvers
+    }

@@ -23,7 +23,7 @@ writeBin(c(seconds, as.vector(as.matrix(coef(fit)))), "answer")
 """
 
 
-def _losses(X, y, strengths, family):
+def objectives(X, y, strengths, family):
     def losses(coef):
         coef = np.atleast_2d(coef)
         eta = coef[:, 1:] @ X.T + coef[:, :1]
@@ -48,7 +48,7 @@ def _skglm(X, y, strengths, family, solver):
     return fit
 
 
-def _glum(X, y, strengths, family):
+def glum_path(X, y, strengths, family):
     def fit(tol):
         from glum import GeneralizedLinearRegressor
 
@@ -65,7 +65,7 @@ def _glum(X, y, strengths, family):
     return fit
 
 
-def _adelie(X, y, strengths, family):
+def adelie_path(X, y, strengths, family, threads=2):
     def fit(tol):
         import adelie
 
@@ -77,7 +77,7 @@ def _adelie(X, y, strengths, family):
             irls_tol=tol,
             early_exit=False,
             progress_bar=False,
-            n_threads=2,
+            n_threads=threads,
             max_iters=10**8,
         )
         return np.c_[state.intercepts, state.betas.toarray()]
@@ -85,7 +85,7 @@ def _adelie(X, y, strengths, family):
     return fit
 
 
-def _lasso_path(X, y, strengths):
+def sklearn_path(X, y, strengths):
     def fit(tol):
         from sklearn.linear_model import lasso_path
 
@@ -131,15 +131,15 @@ def _task(X, y, strengths, family, more=None, patience=40.0):
     rivals = dict(more or {})
     if isinstance(X, np.ndarray):
         F = np.asfortranarray(X)  # as the peers like it, and not timed
-        rivals["adelie"] = _adelie(F, y, strengths, family)
-        rivals["glum"] = _glum(F, y, strengths, family)
+        rivals["adelie"] = adelie_path(F, y, strengths, family)
+        rivals["glum"] = glum_path(F, y, strengths, family)
         rivals["R glmnet"] = _glmnet(F, y, strengths, family)
     else:
         F = X.tocsc()
     solver = "AndersonCD" if family == "gaussian" else "ProxNewton"
     rivals["skglm"] = _skglm(F, y, strengths, family, solver)
     # Ours at a tight tolerance sets the mark. A peer that beat it would show a negative excess.
-    losses = _losses(X, y, strengths, family)
+    losses = objectives(X, y, strengths, family)
     return Task(ours, rivals, losses, lambda: ours(1e-11), patience=patience)
 
 
@@ -185,7 +185,7 @@ def path_linear(rng):
     """Least-squares path of 100, 100k x 200, down to 0.0001"""
     X, y, top = _problem(rng, 100_000, 200, "gaussian")
     strengths = top * np.geomspace(1, 1e-4, 100)
-    return _task(X, y, strengths, "gaussian", {"scikit-learn": _lasso_path(X, y, strengths)})
+    return _task(X, y, strengths, "gaussian", {"scikit-learn": sklearn_path(X, y, strengths)})
 
 
 WORKLOADS = [lasso, lasso_strong, lasso_sparse, path, path_wide, path_linear]

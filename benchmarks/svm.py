@@ -44,7 +44,7 @@ def _linear_svc(X, y):
     return fit
 
 
-def _task(X, y):
+def task(X, y):
     def ours(tol=None):
         import raphson as rp
 
@@ -62,12 +62,12 @@ def _task(X, y):
 def svm_sparse(rng):
     """Hinge SVM, sparse 200k x 100k"""
     X = data.tfidf(rng, 200_000, 100_000, 1e7)
-    return _task(X, data.coin(rng, data.signal(rng, X, 3)))
+    return task(X, data.coin(rng, data.signal(rng, X, 3)))
 
 
 def svm_dense(rng):
     """Hinge SVM, 100k x 50"""
-    return _task(*data.logistic(rng, 100_000, 50))
+    return task(*data.logistic(rng, 100_000, 50))
 
 
 WORKLOADS = [svm_sparse, svm_dense]

@@ -1,0 +1,1 @@
+"""Every feature through every interface, beside the fastest peer at equal accuracy."""
