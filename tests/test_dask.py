@@ -286,12 +286,30 @@ def test_files_are_read_as_they_are_in_memory(data, tmp_path, monkeypatch):
     assert cluster.read(tmp_path / "a.csv").npartitions > 3
 
 
+@pytest.mark.parametrize("block", [300, 2**20])
+@pytest.mark.parametrize(
+    ("last", "reason"),
+    [("4950,300,Total", "row of totals"), ('1,2,"open\n3,4,p\n5,6,q', "quot")],
+)
+def test_rows_that_would_falsify_a_fit_are_refused(tmp_path, monkeypatch, block, last, reason):
+    monkeypatch.setattr(files, "BLOCK", block)
+    rows = "".join(f"{k},{k % 7},{'pq'[k % 2]}\n" for k in range(100))
+    (path := tmp_path / "a.csv").write_text(f"\ufeffx,y,g\n{rows},\n", encoding="utf-8")
+    assert_same(rp.glm("y ~ x + g", cluster.read(path)), rp.glm("y ~ x + g", path))
+
+    path.write_text(f"x,y,g\n{rows}{last}\n")
+    for formula in "y ~ x", "y ~ x + g":
+        with pytest.raises(rp.DataError, match=reason):
+            rp.glm(formula, cluster.read(path))
+
+
 def test_bad_files_are_named(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n1,2\n3,4,5\n")
     (tmp_path / "b.csv").write_text("x,z\n1,2\n")
 
-    with pytest.raises(rp.DataError, match=r"a\.csv cannot be read.*Expected 2 columns"):
+    with pytest.raises(rp.DataError, match=r"a\.csv: The rows are ragged: line 3 has 3"):
         rp.glm("y ~ x", cluster.read(tmp_path / "a.csv"))
+    (tmp_path / "a.csv").write_text("x,y\n1,2\n")
     with pytest.raises(rp.DataError, match=r"b\.csv has no column 'y'"):
         cluster.read(tmp_path / "*.csv")
     with pytest.raises(FileNotFoundError, match="No file matches"):

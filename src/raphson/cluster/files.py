@@ -6,22 +6,21 @@ import glob
 import os
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask.dataframe as dd
 import pandas as pd
 import pyarrow as pa
 from fsspec.utils import read_block  # type: ignore[import-untyped]
-from pyarrow import csv as arrow_csv
 
 from raphson.cluster.partitions import UNTYPED
 from raphson.errors import DataError
-from raphson.streams.cutting import runs
+from raphson.streams.delimited import TextFile
+from raphson.streams.feeds import Watched
 from raphson.tables import File
 from raphson.tables.decoding import as_utf8, blamed, compression, opened
-from raphson.tables.delimited import split_header
-from raphson.tables.names import find, refuse_duplicates, tidy
+from raphson.tables.names import find
 
 BLOCK = 2**26  # bytes of a CSV file in a partition
 
@@ -39,10 +38,12 @@ def read(files: str | os.PathLike[str], columns: Collection[str] | None = None) 
         frame = dd.read_parquet(given if os.path.isdir(given) else paths, index=False)
         return frame[_chosen(list(frame.columns), columns)]
     pieces = [piece for path in paths for piece in _pieces(path, columns or ())]
-    names = _chosen(pieces[0].header, columns)
+    names = _chosen([*pieces[0].file.places], columns)
     for piece in pieces:
-        if lacking := [name for name in names if name not in piece.header]:
-            raise DataError(f"{piece.path} has no column {lacking[0]!r}, as {paths[0]} has.")
+        if lacking := [name for name in names if name not in piece.file.places]:
+            raise DataError(
+                f"{piece.file.source.path} has no column {lacking[0]!r}, as {paths[0]} has."
+            )
     meta = pd.DataFrame({name: pd.Series(dtype=pd.StringDtype("pyarrow")) for name in names})
     return dd.from_map(_cells, pieces, columns=names, meta=meta)
 
@@ -59,58 +60,50 @@ def _is_parquet(path: str) -> bool:
 
 @dataclass(frozen=True)
 class _Piece:
-    """The lines that begin within ``size`` bytes of ``start``; without a size, the whole file."""
+    """The lines that begin within ``size`` bytes of ``start``; without a size, all the rest."""
 
-    path: str
-    header: list[str]
-    separator: str
-    skipped: int  # lines up to the end of the header
+    file: TextFile
     start: int
     size: int | None
 
 
 def _pieces(path: str, wanted: Collection[str]) -> list[_Piece]:
-    with blamed(path), opened(path) as stream:
-        top = next(runs(as_utf8(iter(partial(stream.read, 2**20), b""), None), None), b"")
-        fields, lines = split_header(top, File(path), wanted)
-    header, size = [tidy(name) for name in fields], os.path.getsize(path)
-    refuse_duplicates(header)
-    piece = _Piece(path, header, lines.separator, lines.skipped, 0, None)
-    if size <= BLOCK or compression(path):
-        return [piece]
-    later = range(BLOCK, size, BLOCK)
-    return [
-        replace(piece, size=BLOCK),
-        *(replace(piece, skipped=0, start=k, size=BLOCK) for k in later),
-    ]
+    file = TextFile(Watched(path), File(path), wanted, 2**20)
+    # The last piece is never short, so that it has the rows among which totals are looked for.
+    later = () if compression(path) else range(BLOCK, os.path.getsize(path) - BLOCK // 8, BLOCK)
+    starts = [0, *later]
+    return [*(_Piece(file, a, b - a) for a, b in pairwise(starts)), _Piece(file, starts[-1], None)]
+
+
+def _bytes(piece: _Piece) -> bytes:
+    path = piece.file.source.path
+    with opened(path) as stream:
+        if piece.size is None and piece.start == 0:
+            return bytes(stream.read())
+        data: bytes = read_block(stream, piece.start, piece.size or 2 * BLOCK, b"\n")
+    if data.count(b'"') % 2:
+        raise DataError(
+            "There is a quoted line break or a stray quote, so the file cannot be divided among "
+            "workers. Convert it to Parquet."
+        )
+    return data
 
 
 def _cells(piece: _Piece, columns: list[str]) -> pd.DataFrame:
-    if piece.size is None:
-        with pa.input_stream(piece.path) as stream:
-            data = stream.read()
-    else:
-        with open(piece.path, "rb") as file:
-            data = read_block(file, piece.start, piece.size, b"\n")
-        if data.count(b'"') % 2:
-            raise DataError(
-                f"{piece.path} has a quoted line break or a stray quote after byte "
-                f"{piece.start:,}, so it cannot be divided among workers. Convert it to Parquet."
-            )
+    file, objections = piece.file, {}
+    names = columns or [*file.places][:1]  # with none, the rows have still to be counted
     try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(data if data.endswith(b"\n") else data + b"\n"),
-            arrow_csv.ReadOptions(
-                use_threads=False, column_names=piece.header, skip_rows=piece.skipped
-            ),
-            arrow_csv.ParseOptions(delimiter=piece.separator, newlines_in_values=True),
-            arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(columns, pa.string()), include_columns=columns
-            ),
-        )
-    except pa.ArrowInvalid as error:
-        after = f" after byte {piece.start:,}" * bool(piece.start)
-        raise DataError(f"{piece.path} cannot be read{after}. {error}") from None
-    frame: pd.DataFrame = table.to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
-    frame.attrs[UNTYPED] = True
+        with blamed(file.source.path):
+            lines = replace(file.layout, data=b"".join(as_utf8([_bytes(piece)], None)))
+            lines = replace(lines, skipped=0) if piece.start else replace(lines, start=file.start)
+            table = pa.table(lines.parse([file.places[name] for name in names]), names=names)
+        if piece.size is None:
+            objections = file.totals([lines], lines.n_rows, lines.locate, columns)
+    except DataError as error:
+        counted = f" (Lines are counted from about byte {piece.start:,}.)" * bool(piece.start)
+        raise DataError(f"{error}{counted}") from None
+    frame: pd.DataFrame = table.select(columns).to_pandas(
+        types_mapper=lambda _: pd.StringDtype("pyarrow")
+    )
+    frame.attrs[UNTYPED] = objections
     return frame

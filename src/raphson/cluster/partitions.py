@@ -16,7 +16,8 @@ from raphson.sources.base import Answer
 from raphson.tables import Table
 from raphson.tables.table import LazyTable, Origin
 
-UNTYPED = "raphson.untyped"  # in the attrs of a partition whose cells are a CSV file's text
+# In the attrs of a partition whose cells are a CSV file's text, with any objections to its columns.
+UNTYPED = "raphson.untyped"
 
 
 def as_table(frame: pd.DataFrame, number: int) -> Table:
@@ -24,7 +25,8 @@ def as_table(frame: pd.DataFrame, number: int) -> Table:
         index = frame.index[row : row + 1].tolist()[0]
         return f"row {row + 1} (index {index!r}) of partition {number}"
 
-    keys, origin = frame.columns.tolist(), Origin(locate, untyped=UNTYPED in frame.attrs)
+    keys, attrs = frame.columns.tolist(), frame.attrs
+    origin = Origin(locate, untyped=UNTYPED in attrs, objections=attrs.get(UNTYPED, {}))
     return LazyTable([str(key) for key in keys], len(frame), lambda j: frame[keys[j]], origin)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -68,10 +68,7 @@ class Resident:
         design: bool = True,
     ) -> Answer:
         answers = (work(_on_host(rows, design)) for rows in self.blocks(self._part))
-        merged = next(answers)
-        for answer in answers:
-            merged = merge([merged, answer])
-        return merged
+        return reduce(lambda sofar, more: merge([sofar, more]), answers)
 
     def mixed(self, rng: np.random.Generator | None) -> Iterator[Rows]:
         if rng is None:

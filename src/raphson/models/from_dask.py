@@ -19,7 +19,8 @@ from raphson.formula.grammar import expand
 from raphson.models.arrays import is_partitioned
 from raphson.models.inputs import Inputs
 from raphson.models.request import Request
-from raphson.models.scattered import Piece, scattered_arrays, scattered_inputs
+from raphson.models.scattered_arrays import Piece, scattered_arrays
+from raphson.models.scattered_tables import scattered_inputs
 from raphson.optimize.stochastic import Stochastic
 from raphson.tables.stored import is_instance
 

@@ -50,7 +50,7 @@ def _from_table(request: Request, space: Workspace) -> Inputs:
     opening = table_or_parts(request.data, request.columns, partial(_used, request), space)
     if not isinstance(found := space.enter_context(opening), SpilledTables):
         return replace(request, data=found).read()
-    from raphson.models.scattered import scattered_inputs
+    from raphson.models.scattered_tables import scattered_inputs
 
     return without_blanks(scattered_inputs(request, found), found.blank_rows)
 
@@ -59,7 +59,7 @@ def _from_matrix(request: Request, space: Workspace) -> Inputs:
     X, given = request.model, {"y": request.data, **request.extras}
     if mapping_of(X) is None or X.nbytes <= space.memory:
         return request.read()
-    from raphson.models.scattered import Piece, scattered_arrays
+    from raphson.models.scattered_arrays import Piece, scattered_arrays
 
     refuse_misaligned(X, given)
     for name, values in given.items():

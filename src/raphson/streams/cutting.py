@@ -35,6 +35,11 @@ def runs(blocks: Iterable[bytes], separator: str | None) -> Iterator[bytes]:
     held: list[bytes] = []
     size = tried = 0
     for block in blocks:
+        unquoted = separator is None or not (tried or any(b'"' in one for one in (*held, block)))
+        if unquoted and (end := block.rfind(b"\n") + 1):  # so the rows are copied only once
+            yield b"".join([*held, memoryview(block)[:end]])
+            held, size, tried = [block[end:]], len(block) - end, 0
+            continue
         held.append(block)
         size += len(block)
         if size < 2 * tried:  # so that a very long row is not searched again at every block

@@ -30,7 +30,7 @@ _GLANCE = 2**15  # the fewest bytes at a time, where only a few rows are needed
 
 
 class TextFile:
-    """One file: where its header is, and which field each column is in."""
+    """One file: the byte at which its rows ``start``, and which field each column is in."""
 
     def __init__(self, source: Watched, options: File, wanted: Collection[str], size: int) -> None:
         self.source, self._encoding, self._size = source, options.encoding, size
@@ -42,7 +42,7 @@ class TextFile:
                     break
             fields, lines = split_header(b"".join(top), options, wanted)
             self._row_size = len(lines.data) // max(ends, 1)
-            self._start, self.layout = lines.start, replace(lines, data=b"", start=0)
+            self.start, self.layout = lines.start, replace(lines, data=b"", start=0)
             self.places = header.named_places(fields, self._is_filled)
             header.refuse_units_row(*self.head(header.HEAD))
 
@@ -51,7 +51,7 @@ class TextFile:
         return self.layout.separator if self.layout.quotes else None
 
     def _body(self, size: int) -> Iterator[bytes]:
-        skip = self._start
+        skip = self.start
         for block in self.source.text(size, self._encoding):
             yield block[skip:]
             skip = max(skip - len(block), 0)
@@ -81,18 +81,31 @@ class TextFile:
                 break
         return pa.concat_tables(tables), partial(located, places)
 
-    def tail(self, last: Sequence[Lines]) -> Any:
+    def _tail(self, last: Sequence[Lines]) -> Any:
         """The last rows of these runs, with every column."""
         data = last[-1].data
         start = row_end(
             data, len(data) - _GLANCE - 2 * header.TAIL * self._row_size, self._quoted_by
         )
-        few = self.table(replace(last[-1], data=data[start:]))
+        few = self.table(replace(last[-1], data=data[max(start, last[-1].start) :], start=0))
         return few if len(few) >= header.TAIL else pa.concat_tables(map(self.table, last))
 
-    def count(self, name: str, cell: str) -> int:
+    def _count(self, name: str, cell: str) -> int:
         columns = (lines.parse([self.places[name]])[0] for lines in self.lines())
         return sum(header.count_equal(column, cell) for column in columns)
+
+    def totals(
+        self,
+        last: Sequence[Lines],
+        n_rows: int,
+        locate: Callable[[int], str],
+        wanted: Collection[str],
+    ) -> dict[str, str]:
+        """Refuse a row of totals at the end of the file, as ``header.total_rows`` does."""
+        return objections_to(
+            self.source.path,
+            lambda: header.total_rows(self._tail(last), n_rows, self._count, locate, wanted),
+        )
 
     def locator(self, index: int, lines: Lines) -> Callable[[int], str]:
         """It does not keep the text. If the rows are not one to a line, it reads that again."""
@@ -178,14 +191,6 @@ class TextFeed:
                         last.popleft()
                     places.append((lines.n_rows, file.locator(index, lines)))
                     yield batch
-                self._look_for_totals(file, last, places)
-
-    def _look_for_totals(
-        self, file: TextFile, last: Sequence[Lines], places: list[tuple[int, Callable[[int], str]]]
-    ) -> None:
-        n_rows, locate = sum(n_rows for n_rows, _ in places), partial(located, places)
-        found = objections_to(
-            file.source.path,
-            lambda: header.total_rows(file.tail(last), n_rows, file.count, locate, self._wanted),
-        )
-        self._objections.update({**found, **self._objections})
+                n_rows = sum(n_rows for n_rows, _ in places)
+                found = file.totals(last, n_rows, partial(located, places), self._wanted)
+                self._objections.update({**found, **self._objections})
