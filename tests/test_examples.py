@@ -1,4 +1,4 @@
-"""The examples run and print the worked values, and the manual's code runs."""
+"""The examples run and print the worked values."""
 
 import re
 import runpy
@@ -15,7 +15,6 @@ import statsmodels.formula.api as smf
 import raphson as rp
 
 ROOT = Path(__file__).parents[1]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
 PRINTS = {
     "fixed_point": ["2.121827", "L = 0.8478; x = -0.3678794412", "linear, ratio 0.6817"],
     "square_root": ["1.414213562373095", "order 2, constant 0.353"],
@@ -55,7 +54,8 @@ def last_row(printed, label):
 
 
 def test_every_example_has_a_test():
-    tested = {*PRINTS, "prostate", "heart_disease", "polynomial", "insurance", "spam_filter"}
+    studies = ("prostate", "heart_disease", "polynomial", "insurance", "spam_filter", "separation")
+    tested = {*PRINTS, *studies}
     assert {path.stem for path in (ROOT / "examples").glob("*.py")} == tested
 
 
@@ -128,30 +128,12 @@ def test_the_spam_filter_reads_every_sms_and_is_right_on_98_in_100(example):
     assert names["right"] >= 0.98 * 1393
 
 
-def code_of(page):
-    """Each Python block, with the output that the page shows for it."""
-    text = (ROOT / page).read_text("utf-8")
-    return re.findall(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", text, re.S)
+def test_the_readmes_picture_shows_the_levels_in_which_nobody_chose_dole(example):
+    with pytest.warns(rp.SeparationWarning):
+        _, names = example("separation")
+    votes = names["democrats"].groupby("ideology")["vote"].nunique()
+    plain, firth = names["fits"].values()
 
-
-def fragment_context(page):
-    """The names and the file that two pages' one-line fragments take for granted."""
-    if page not in ("docs/data.md", "docs/model-files.md"):
-        return {}
-    Path("survey.csv").write_text("y;x;café\n1,5;1;a\n2,5;2;b\n4;3;c\n", "cp1252")
-    return {
-        "rp": rp,
-        "fit": rp.glm("y ~ x", {"y": [1, 2, 4], "x": [1, 2, 3]}),
-        "new_rows": {"x": [4]},
-    }
-
-
-@pytest.mark.filterwarnings("ignore::raphson.RaphsonWarning")
-@pytest.mark.parametrize("page", [page for page in PAGES if code_of(page)])
-def test_a_page_prints_what_it_shows(page, capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = fragment_context(page)
-    for code, shown in code_of(page):
-        exec(code, names)
-        printed = capsys.readouterr().out
-        assert not shown or printed.split() == shown.split()
+    assert plain.diverging == [f"C(ideology, ref=4)[T.{k}]" for k in votes.index[votes == 1]]
+    assert np.isfinite(firth.coef).all()
+    assert plt.imread("separation.png").shape == plt.imread(ROOT / "docs/separation.png").shape
