@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import statsmodels.formula.api as smf
@@ -10,7 +11,7 @@ import statsmodels.formula.api as smf
 import raphson as rp
 from benchmarks.survey import doors, lassos
 from benchmarks.survey.formulas import claims
-from benchmarks.survey.models import LOGISTIC
+from benchmarks.survey.models import LINEAR, LOGISTIC
 from benchmarks.survey.rows import MODEST, SMALL, TARGET, Size, agreeing, rows
 
 READ = "import sys, pandas; rows = pandas.read_csv(sys.argv[1]); "
@@ -40,13 +41,30 @@ def _fit(table, flags, name, script, slack=2e-3):
     """The first slopes have to agree, to the digits that are printed."""
     path, formula = doors.offer(table, "CSV")[0], doors.formula_of(table)
     ours = _process("-m", "raphson", "fit", path, formula, *flags.split())
-    theirs = _process("-c", READ + script, path, formula)
+    theirs = _process("-Wignore", "-c", READ + script, path, formula)
     return agreeing(ours, {f"pandas and {name}": theirs}, slack, _slopes)
 
 
 def _logistic(rng, size, _):
     table = doors.as_table(*LOGISTIC.problem(rng, size))
     return _fit(table, "--family binomial", "statsmodels", FORMULA.format("logit"))
+
+
+def _linear(rng, size, _):
+    return _fit(
+        doors.as_table(*LINEAR.problem(rng, size)), "", "statsmodels", FORMULA.format("ols")
+    )
+
+
+def _network(rng, size, _):
+    """Nothing that these print can be compared. The peer runs about as many epochs as it needs."""
+    script = (
+        "from sklearn.neural_network import MLPClassifier as Model; y = rows.pop('y'); "
+        "print(Model((64,), learning_rate_init=0.02, max_iter=32).fit(rows, y).loss_)"
+    )
+    table = doors.as_table(*LOGISTIC.problem(rng, size))
+    task = _fit(table, "--model mlp --family binomial", "scikit-learn", script)
+    return replace(task, loss=lambda _: 0.0)
 
 
 def _factors(rng, size, _):
@@ -80,6 +98,8 @@ def _predict(rng, size, _):
 ROWS = [
     *rows("logistic", _logistic, (TARGET, MODEST), ["command"]),
     *rows("Poisson with factors", _factors, [Size(40_000, 8)], ["command"]),
+    *rows("least squares", _linear, [SMALL], ["command"]),
+    *rows("network", _network, [SMALL], ["command"]),
     *rows("lasso, least squares", _lasso, [SMALL], ["command"]),
     *rows("SVM", _svm, [SMALL], ["command"]),
     *rows("predict", _predict, (SMALL, MODEST), ["command"]),

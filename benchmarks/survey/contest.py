@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from benchmarks.race import Reported
 from benchmarks.survey.rows import Peer
 
-PATIENCE = 4.0  # seconds for one fit, and for a search that has already found an accurate one
+PATIENCE = 4.0  # seconds for one fit, and for a search that can be cut short
 REACH = 1.5  # a peer this many times slower than another will not catch up by using threads
 
 
@@ -100,7 +100,7 @@ def _search(peer, excess, slack, to_beat):
             loose = k
         if seconds > (hopeless if accurate else REACH * to_beat):
             return found or "slower"
-        if time.perf_counter() - began > PATIENCE and found:
+        if time.perf_counter() - began > PATIENCE and (found or peer.climbs):
             break
     return found or why or f"off by {gap:.0e}"
 

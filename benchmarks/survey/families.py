@@ -65,11 +65,8 @@ def _glm(model, extra, rng, size, _):
         rivals["statsmodels WLS"] = lambda: with_errors(sm.WLS(y, A, weights, hasconst=True).fit())
     else:
         rivals |= model.statsmodels(lambda kind, **s: kind(y, A, **theirs, **s), weights is None)
-    loss = model.deviance(A, y, None, *(theirs.get(k, v) for k, v in NEUTRAL.items()))
+    loss = model.deviance(A, y, **theirs)
     return fitted((X, response), rivals, loss, **model.options, **ours)
-
-
-NEUTRAL = {"var_weights": 1.0, "offset": 0.0}
 
 
 def negative_binomial(given, A, y, make, names=None):

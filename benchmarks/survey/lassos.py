@@ -31,7 +31,9 @@ def problem(rng, size, family):
 
 def _rivals(strengths, family, X, y):
     F = np.asfortranarray(X)
-    rivals = {"adelie": penalties.adelie_path(F, y, strengths, family, 1 + (len(y) > 5000))}
+    rivals = {"adelie": penalties.adelie_path(F, y, strengths, family, threads=1)}
+    if len(y) > 5000:
+        rivals["adelie, 2 threads"] = penalties.adelie_path(F, y, strengths, family)
     if family == "gaussian" and len(strengths) > 1:
         rivals["scikit-learn"] = penalties.sklearn_path(F, y, strengths)
     elif family == "gaussian":
@@ -54,7 +56,7 @@ def _single(family, rng, size, interface):
     strengths = np.array([l1])
     given, rivals = doors.through(interface, X, y, partial(_rivals, strengths, family))
     if interface == "estimator":
-        del rivals["adelie"]
+        rivals = {"glum": rivals["glum"]}
         for solver in ("liblinear", "saga"):
             settings = {"C": 1 / l1, "l1_ratio": 1, "solver": solver, "intercept_scaling": 1e3}
             rivals[f"scikit-learn {solver}"] = peers.sklearn("LogisticRegression", X, y, **settings)
@@ -95,7 +97,7 @@ def _validation(family, rng, size, _):
     return agreeing(lambda: rp.cv(X, y, family=family, folds=folds).table["loss"], rivals, 1e-5)
 
 
-WIDE = Size(30_000, 70)
+WIDE = Size(25_000, 60)
 ROWS = [
     *rows("lasso, least squares", partial(_single, "gaussian"), (SMALL, WIDE)),
     *rows("lasso, logistic", partial(_single, "binomial"), (SMALL, WIDE), ("arrays", "estimator")),

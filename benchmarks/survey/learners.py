@@ -74,7 +74,9 @@ def _network(rng, size, interface):
     def rivals(X, y):
         return {
             f"scikit-learn, step {step}": by_epochs(partial(theirs, X, y, step, alpha))
-            for step, alpha in ((0.01, 0.2), (0.02, 0.5), (0.03, 0.1))
+            for step, alpha in (
+                ((0.03, 0.1), (0.01, 0.1)) if size.large else ((0.02, 0.5), (0.01, 1))
+            )
         }
 
     def held_out(model):
@@ -115,7 +117,8 @@ def _online(rng, size, interface):
     else:
         ours, rivals = passes["raphson, one batch"], {"scikit-learn SGD": by_sklearn}
     rivals = {name: finished(learn) for name, learn in rivals.items()}
-    return as_good(finished(ours), rivals, lambda predict: log_loss(truth, predict(new)), 0.1)
+    # One pass has no setting for accuracy, so the peers are let off with a loss a third higher.
+    return as_good(finished(ours), rivals, lambda predict: log_loss(truth, predict(new)), 1 / 3)
 
 
 def _stream(count):

@@ -110,11 +110,11 @@ class Model:
         mu = self.oracle.link.inverse(self.centre + data.signal(rng, X, self.spread) + offset)
         return X, self.family.draw(rng, mu).astype(float)
 
-    def deviance(self, A, y, names=None, weights=1.0, offset=0.0):
+    def deviance(self, A, y, names=None, var_weights=1.0, offset=0.0):
         def loss(b):
             b = b[names] if names and isinstance(b, pd.Series) else b
             mu = self.oracle.link.inverse(A @ np.asarray(b) + offset)
-            return self.oracle.deviance(y, mu, weights)
+            return self.oracle.deviance(y, mu, var_weights)
 
         return loss
 
