@@ -2,7 +2,7 @@ import importlib
 
 import pytest
 
-from raphson.design import block
+from raphson.design import block, levels
 from raphson.sources import memory
 
 
@@ -14,10 +14,17 @@ def large_paths(monkeypatch):
     monkeypatch.setattr(memory, "_ROWS", 150)
 
 
-@pytest.fixture(params=["small", "large"])
+@pytest.fixture
+def eliminated_paths(large_paths, monkeypatch):
+    """The same, with the levels of any factor eliminated apart, as those of a large one are."""
+    monkeypatch.setattr(levels, "FEWEST", 1)
+    monkeypatch.setattr(levels, "SHARE", 0)
+
+
+@pytest.fixture(params=["small", "large", "eliminated"])
 def either_path(request):
-    if request.param == "large":
-        request.getfixturevalue("large_paths")
+    if request.param != "small":
+        request.getfixturevalue(f"{request.param}_paths")
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def by_hand(fit, rows, changes, weights=None):
         return np.array(found).T.ravel()
 
     beta = fit.predictor.beta.ravel()
-    moved = [effects(beta + 1e-3 * v) - effects(beta - 1e-3 * v) for v in fit.root.T]
+    moved = [effects(beta + 1e-3 * v) - effects(beta - 1e-3 * v) for v in fit.root.full().T]
     return np.c_[effects(beta), np.linalg.norm(moved, axis=0) / 2e-3]
 
 

@@ -75,6 +75,10 @@ def test_sparse(problem, large_paths):
     check(problem, sparse.csr_array(problem.X))
 
 
+def test_with_levels_eliminated(problem, eliminated_paths):
+    check(problem, sparse.csr_array(problem.X))
+
+
 @pytest.mark.parametrize("solver", ["newton", "fisher", "newton-cg", "lbfgs"])
 def test_chosen_solver(problem, solver):
     check(problem, problem.X, solver=solver)

@@ -11,8 +11,9 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design.basis import Basis
 from raphson.design.compressed import Compressed
-from raphson.design.dense import by_columns, find_centre, gather, scale_rows, strip_gram
-from raphson.design.matrix import Coded, Dense, Design, Sparse
+from raphson.design.dense import by_columns, find_centre, gather, medians, scale_rows, strip_gram
+from raphson.design.matrix import Coded, Dense, Design, Sparse, run_of
+from raphson.linalg.bordered import places
 
 _SMALL = 2**20  # cells up to which a design is simply expanded and left to NumPy
 _COMPILED = 2**22  # dense cells from which the compiled loops are used
@@ -42,6 +43,7 @@ class Block:
     compiled: bool = False
     remote: bool = False  # a centre dwarfs its column's spread, so it is subtracted first
     single: bool = False  # wide products X'WX may be formed in float32
+    levels: slice | None = None  # columns of which no row has two, if X'WX is to be ``Bordered``
 
     @classmethod
     def from_design(cls, design: Design, basis: Basis | None = None) -> tuple[Block, Basis]:
@@ -50,10 +52,10 @@ class Block:
         placed = list(zip(design.parts, design.positions, strict=True))
         if basis is None and n * width <= _SMALL and n * width * width <= 64 * _SMALL:
             dense = design.toarray()
-            centre = find_centre(dense)[0] if design.intercept else np.zeros(width)
+            centre = medians(dense) if design.intercept else np.zeros(width)
             centre[:1] = 0
             dense -= centre
-            return cls(width, False, dense, np.arange(width), np.zeros(width)), Basis(centre)
+            return Expanded(width, False, dense, np.arange(width), np.zeros(width)), Basis(centre)
 
         dense, at = np.empty((n, 0)), np.empty(0, int)
         for part, where in placed:
@@ -82,9 +84,7 @@ class Block:
 
     @property
     def span(self) -> slice | Array:
-        """``at``, which increases, as a slice if it can be: that is far quicker to index by."""
-        at = self.at
-        return slice(at[0], at[-1] + 1) if len(at) and at[-1] - at[0] == len(at) - 1 else at
+        return run_of(self.at)
 
     @property
     def by_columns(self) -> bool:
@@ -192,26 +192,24 @@ class Block:
         return back, self._placed(moments, w)
 
     def _placed(self, moments: Array, w: Array) -> Array:
-        d = len(self.at)
-        inner = moments[:d, :d]
-        if d == self.width and not self.compiled:
-            return inner / 2
-        half = np.zeros((self.width, self.width))
+        d, width = len(self.at), self.width
+        to = places(self.levels, width) if self.levels else np.arange(width, dtype=np.uint32)
+        half, at = np.zeros((width, int(to.max(initial=0)) + bool(width))), run_of(to[self.at])
         if self.sparse:
             arrays, s = self.sparse.arrays, self.sparse.shift
-            cross = np.zeros((self.width - s, d // 4 * 4 + 4))
-            _kernels().sparse_pairs(*arrays, self.sparse.per_row, w, half[s:, s:])
+            cross = np.zeros((width - s, d // 4 * 4 + 4))
+            _kernels().sparse_pairs(*arrays, self.sparse.per_row, w, to[s:], half[s:])
             _kernels().sparse_cross(*arrays, w, self.dense, self.centre, cross)
             squares = cross[:, d]  # right for indicators, which equal their squares
             if self.sparse.values.dtype != np.uint8:
                 _kernels().sparse_squares(*arrays, w, squares := np.zeros(len(cross)))
-            half[s:, self.at] += cross[:, :d]
+            half[s:, at] += cross[:, :d]
             half[s:, 0] += cross[:, d] * self.intercept
-            np.einsum("ii->i", half)[s:] += squares / 2
-        span = self.span
-        half[(span, span) if isinstance(span, slice) else np.ix_(span, span)] += inner / 2
+            half[np.arange(s, width), to[s:]] += squares / 2
+        inner = self.span if isinstance(at, slice) else self.at[:, None]
+        half[inner, at] += moments[:d, :d] / 2
         if self.intercept:
-            half[0, self.at] += moments[d, :d]
+            half[0, at] += moments[d, :d]
             half[0, 0] += moments[d, d] / 2
         return half
 
@@ -295,4 +293,22 @@ class Block:
         dense[:, np.searchsorted(every, at)] = columns.T
         sparse = self.sparse and self.sparse.without(at)
         centre = np.zeros(len(every))
-        return replace(self, dense=dense, at=every, centre=centre, sparse=sparse, remote=False)
+        intercept = self.intercept and 0 not in at
+        moved = replace(self, intercept=intercept, sparse=sparse, remote=False)
+        return replace(moved, dense=dense, at=every, centre=centre)
+
+
+class Expanded(Block):
+    """A small design with every column written out and centred, so a product is one call."""
+
+    def times(self, v: Array, dense: bool = True) -> Array:
+        return v.dot(self.dense.T)
+
+    def back(self, r: Array, dense: Array | None = None) -> Array:
+        return r.dot(self.dense)
+
+    def half_gram(self, w: Array) -> Array:
+        if len(w) and w.min() < 0:
+            return super().half_gram(w)
+        scaled = self.dense.T * np.sqrt(w)
+        return 0.5 * scaled.dot(scaled.T)

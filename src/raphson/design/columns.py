@@ -46,4 +46,5 @@ def select_columns(block: Block, keep: Array, threads: int = 1) -> Block:
         at=(np.cumsum(keep) - 1)[block.at[columns]],
         centre=block.centre[columns],
         sparse=_sparse(block.sparse, keep) if block.sparse and others else None,
+        levels=None,
     )

@@ -14,13 +14,27 @@ def by_columns(x: Array) -> bool:
     return abs(x.strides[0]) < abs(x.strides[1])
 
 
-def find_centre(x: Array) -> tuple[Array, bool]:
-    """Medians of a spread of rows, and whether any is far larger than its column's range.
+def _spread(x: Array) -> Array:
+    """Some rows from all over x, with each column sorted."""
+    sample = x[:: len(x) // 61 | 1].astype(float)
+    sample.sort(axis=0)
+    return sample
 
-    Not means: one cell holding 999999999 would drag its column's mean far from the rest.
-    """
-    sample = np.sort(x[:: len(x) // 61 | 1].astype(float), axis=0)
-    centre = np.nan_to_num(sample[len(sample) // 2], posinf=0, neginf=0)
+
+def _median(sample: Array) -> Array:
+    middle = sample[len(sample) // 2]
+    return np.where(np.isfinite(middle), middle, 0.0)
+
+
+def medians(x: Array) -> Array:
+    """Of a spread of rows. Not means: one cell of 999999999 would drag a mean far from the rest."""
+    return _median(_spread(x))
+
+
+def find_centre(x: Array) -> tuple[Array, bool]:
+    """The ``medians``, and whether any is far larger than its column's range."""
+    sample = _spread(x)
+    centre = _median(sample)
     quartiles = sample[len(sample) * 3 // 4] - sample[len(sample) // 4]
     spread = np.where(quartiles > 0, quartiles, np.where(np.abs(centre) > 1, 0, 1))
     return centre, bool((np.abs(centre) > 1e4 * spread).any())

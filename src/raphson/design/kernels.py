@@ -84,22 +84,42 @@ def sparse_squares(starts: Array, columns: Array, values: Array, w: Array, out: 
 
 @compiled
 def sparse_pairs(
-    starts: Array, columns: Array, values: Array, k: int, w: Array, half: Array
+    starts: Array, columns: Array, values: Array, k: int, w: Array, places: Array, half: Array
 ) -> None:
-    """Add the products of different entries of a row to half + half'."""
+    """Add the product of each two entries of a row to one's row of ``half``, at the other's place.
+
+    A level's place is the last column, and it is always the one to give the row.
+    """
+    last = half.shape[1] - 1
     for top in range(0, len(w) if k else 0, 8 * _STRIP):
         for f in range(k):
             for gap in range(np.uint64(1), np.uint64(k - f)):
                 a: Any = np.uint64(starts[top] + f)
                 for weight in w[top : top + 8 * _STRIP]:
-                    half[columns[a], columns[a + gap]] += weight * values[a] * values[a + gap]
+                    one, other = columns[a], columns[a + gap]
+                    one, other = (other, one) if places[other] == last else (one, other)
+                    half[one, places[other]] += weight * values[a] * values[a + gap]
                     a += np.uint64(k)
     for i in range(0 if k else len(w)):
         stop = np.uint64(starts[i + 1])
         for a in range(np.uint64(starts[i]), stop):
-            column, weight = columns[a], w[i] * values[a]
+            weight = w[i] * values[a]
             for b in range(a + np.uint64(1), stop):
-                half[column, columns[b]] += weight * values[b]
+                one, other = columns[a], columns[b]
+                one, other = (other, one) if places[other] == last else (one, other)
+                half[one, places[other]] += weight * values[b]
+
+
+@compiled
+def sparse_partners(starts: Array, columns: Array, values: Array, shift: int, out: Array) -> None:
+    """Lower each column's cell to the least column, from it onwards, that shares a row with it."""
+    for i in range(len(starts) - 1):
+        stop = np.uint64(starts[i + 1])
+        for a in range(np.uint64(starts[i]), stop):
+            for b in range(a + np.uint64(1), stop):
+                if values[a] != 0 and values[b] != 0:
+                    one, other = np.intp(columns[a]) + shift, np.intp(columns[b]) + shift
+                    out[min(one, other)] = min(out[min(one, other)], max(one, other))
 
 
 def _cross(

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
+
+
+def run_of(at: Array) -> slice | Array:
+    """Increasing indices, as a slice if they can be: that is far quicker to index by."""
+    return slice(at[0], at[-1] + 1) if len(at) and at[-1] - at[0] == len(at) - 1 else at
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +28,10 @@ class Dense:
         return out
 
     def fill(self, out: Array, at: Array) -> None:
-        out[:, at] = self.values
+        out[:, run_of(at)] = self.values
+
+    def squared(self) -> Dense:
+        return Dense(np.square(self.values, dtype=float))
 
     def select(self, keep: Array) -> Dense:
         return Dense(self.values[:, keep])
@@ -47,6 +55,9 @@ class Coded:
         rows = np.flatnonzero(self.codes >= 0)
         out[rows, at[self.codes[rows]]] = 1.0 if self.values is None else self.values[rows]
 
+    def squared(self) -> Coded:
+        return self if self.values is None else replace(self, values=self.values**2)
+
     def select(self, keep: Array) -> Coded:
         renumbered = np.r_[np.where(keep, np.cumsum(keep) - 1, -1), -1].astype(np.int32)
         return Coded(renumbered[self.codes], int(keep.sum()), self.values)
@@ -63,6 +74,9 @@ class Sparse:
 
     def fill(self, out: Array, at: Array) -> None:
         out[:, at] = self.values.toarray()
+
+    def squared(self) -> Sparse:
+        return Sparse(self.values.astype(float) ** 2)
 
     def select(self, keep: Array) -> Sparse:
         return Sparse(self.values[:, np.flatnonzero(keep)])
@@ -91,6 +105,10 @@ class Design:
             out += part.times(v[at], absolute)
         return out
 
+    def squares_times(self, v: Array) -> Array:
+        """X v with X's entries squared."""
+        return replace(self, parts=tuple(part.squared() for part in self.parts)).times(v)
+
     def select(self, keep: Array) -> Design:
         """The design of the columns that a mask keeps."""
         place, parts, positions = np.cumsum(keep) - 1, [], []
@@ -101,7 +119,7 @@ class Design:
         return Design(self.n_rows, tuple(parts), tuple(positions), self.intercept and bool(keep[0]))
 
     def toarray(self) -> Array:
-        out = np.zeros((self.n_rows, self.width))
+        out = np.zeros((self.n_rows, self.width), order="F")
         out[:, : int(self.intercept)] = 1
         for part, at in zip(self.parts, self.positions, strict=True):
             part.fill(out, np.asarray(at))

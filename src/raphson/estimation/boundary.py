@@ -24,7 +24,7 @@ _LOWEST = 1e-11  # the last wall, in units of the dispersion
 
 
 def is_bounded(model: Likelihood) -> bool:
-    return bool(np.isfinite(model.family.domain).any())
+    return bool(model.family.edges)
 
 
 def can_touch_edge(model: Likelihood) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from raphson.arrays import Array
-from raphson.optimize.directions import damped_cholesky
+from raphson.linalg import damped_cholesky
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Objective
 from raphson.optimize.result import Log

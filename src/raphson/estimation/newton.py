@@ -15,7 +15,6 @@ from raphson.families.maths import typed
 from raphson.inference import existence
 from raphson.inference.distant import find_distant_separation
 from raphson.inference.rank import SUSPECT, recondition
-from raphson.linalg import cholesky
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
@@ -205,8 +204,7 @@ def maximise(
 
 def coast(state: Estimate, settings: Settings, log: Log, first: Point) -> Estimate:
     """Come close on gradients alone, with the first Hessian as L-BFGS's preconditioner."""
-    factor = None if first.hessian is None else cholesky(first.hessian)
-    if factor is None:
+    if (factor := first.factor) is None:
         return state
     solver, objective = LBFGS(preconditioner=factor.solve), state.restrict(state.model)
     run = descend(objective, first, solver, log, within(1e-2), lambda rows: len(rows) > 10)

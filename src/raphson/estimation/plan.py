@@ -23,8 +23,8 @@ from raphson.estimation.stochastic import run_stochastic
 from raphson.estimation.theta import lacks_theta, with_theta
 from raphson.families import Gaussian
 from raphson.inference.existence import can_separate
-from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT, find_rank, plainly_independent
-from raphson.linalg import cholesky
+from raphson.inference.rank import SUSPECT, find_rank, has_hessian, plainly_independent
+from raphson.linalg import is_finite
 from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.loop import descend, within
@@ -33,22 +33,32 @@ from raphson.optimize.result import Log
 from raphson.optimize.solvers import Newton, NewtonCG, Solver
 from raphson.optimize.stochastic import Stochastic
 
+_NEWTON, _TRUNCATED = floored(Newton()), floored(NewtonCG())
+
 
 def estimate(model: Likelihood, settings: Settings, log: Log) -> Estimate:
     """Maximise a likelihood. The result's status says what kind of answer it is."""
     if model.lasso is not None:
         return _lasso(model, settings, log)
+    if not settings.eliminates or not (levels := model.source.levels):
+        return _smooth(model, settings, log)
+    state = _smooth(model.bordered(levels), settings, log)
+    return replace(state, whole=state.whole.bordered(None), model=state.model.bordered(None))
+
+
+def _smooth(model: Likelihood, settings: Settings, log: Log) -> Estimate:
     state = Estimate.at(model, better_start(model, settings.start, np.ones(model.size, bool)))
     solver, linear = _exact_solver(model, settings), model.family == Gaussian()
     automatic = settings.solver is None and not settings.firth
-    if automatic and not linear and isinstance(solver, Newton) and worth_sampling(model):
+    sampling = automatic and not linear and model.order == model.size
+    if sampling and isinstance(solver, Newton) and worth_sampling(model):
         sampled = from_sample(state, settings, log)
         if sampled.status == "converged" and is_interior(sampled):
             return sampled
         state = state if is_bounded(model) else sampled
     if isinstance(settings.solver, Stochastic):
         return _stochastic(state, settings, log, solver)
-    if automatic and not (model.source.local or linear or is_bounded(model)):
+    if sampling and not (model.source.local or is_bounded(model)):
         state = _head_start(state, settings, solver)
     try:
         state, point = _full_rank(state, settings, solver)
@@ -104,20 +114,20 @@ def _exact_solver(model: Likelihood, settings: Settings) -> Solver:
     """Newton where the Hessian fits and repays its cost, otherwise Newton-CG."""
     optional = model.ridge is not None and not settings.errors
     sparse = model.source.entries_per_row < model.width / 10
-    limit = (1000 if sparse else 3000) if optional else LARGEST_HESSIAN
-    return floored(Newton() if model.size <= limit else NewtonCG())
+    dear = optional and model.order > (1000 if sparse else 3000)
+    return _NEWTON if has_hessian(model) and not dear else _TRUNCATED
 
 
 def _full_rank(state: Estimate, settings: Settings, solver: Solver) -> tuple[Estimate, Point]:
     """Set aside dependent columns. In a healthy fit, the first Hessian shows there are none."""
     need = solver.direction().need
     point = state.model(state.z, need)
-    if not point.finite or (point.hessian is not None and not np.isfinite(point.hessian).all()):
+    if not point.finite or (point.hessian is not None and not is_finite(point.hessian)):
         raise NotFinite
     if point.hessian is None:
         if state.model.ridge is not None:
             return state, point
-    elif plainly_independent(state.model, cholesky(point.hessian), settings.precision):
+    elif plainly_independent(state.model, point.factor, settings.precision):
         return state, point
     model, aliasing = find_rank(state.model, settings.precision)
     state = replace(state, whole=model, model=model, aliasing=aliasing)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.linalg import damped_cholesky
 from raphson.objectives.likelihood import Likelihood
-from raphson.optimize.directions import damped_cholesky
 from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Point
 from raphson.optimize.result import Log

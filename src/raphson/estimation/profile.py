@@ -14,9 +14,9 @@ from raphson.estimation.firth import with_rough_curvature
 from raphson.estimation.floor import floored
 from raphson.estimation.start import default_start, inside
 from raphson.estimation.state import Estimate
+from raphson.linalg import damped_cholesky
 from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
-from raphson.optimize.directions import damped_cholesky
 from raphson.optimize.loop import descend, within
 from raphson.optimize.objective import Objective, Subspace
 from raphson.optimize.result import Log

@@ -24,7 +24,7 @@ def _level(model: Likelihood) -> Array:
     """A constant linear predictor near the best one, and strictly inside the domain."""
     family, tally = model.family, model.tally
     level, (low, high) = tally.null_eta(family), family.domain
-    if ((level > low) & (level < high)).all():
+    if all(low < one < high for one in level.flat):
         return level
     if family.shape:
         return np.zeros(family.shape)
@@ -44,9 +44,8 @@ def _log_exposure(rows: Rows) -> float:
 
 def default_start(model: Likelihood, free: Array) -> Array:
     """The null model, or the nearest thing to it that the columns allow."""
-    source, (low, high) = model.source, model.family.domain
+    source, offset = model.source, model.source.layout.offset
     z, level = np.zeros(model.shape), _level(model)
-    bounded, offset = math.isfinite(low) or math.isfinite(high), source.layout.offset
     if model.family.shape:
         z[:, :1] = level[:, None] * model.intercept
         return z.ravel()
@@ -60,9 +59,9 @@ def default_start(model: Likelihood, free: Array) -> Array:
         z[0] = level
     elif model.width and model.family != Gaussian() and model.family.link != "logit":
         z = _nearest_constant(model, level, free)
-    if not bounded or (offset is None and model.intercept):
+    if not model.family.edges or (offset is None and model.intercept):
         return z
-    if (valid := inside(model, z, np.eye(model.size)[:, free])) is None:
+    if (valid := inside(model, z, sparse.eye_array(model.size, format="csc")[:, free])) is None:
         raise DataError(
             f"no coefficients give every row a valid mean under the {model.family.link} link. "
             "Add an intercept, check the offset, or use the family's default link."
@@ -82,7 +81,7 @@ def _nearest_constant(model: Likelihood, level: Array, free: Array) -> Array:
     return conjugate_gradients(masked, -point.gradient * free, 1e-6, 200)[0]
 
 
-def inside(model: Likelihood, z: Array, axes: Array) -> Array | None:
+def inside(model: Likelihood, z: Array, axes: Any) -> Array | None:
     """The nearest point along ``axes`` that keeps every row strictly inside the domain, if any."""
     point, gathered = z, []
     for _ in range(50):  # a local source shows all its rows at once, and any other its worst
@@ -120,12 +119,11 @@ def _straying(model: Likelihood, z: Array, point: Array) -> list[tuple[Any, Arra
     return list(model.source.each(worst))
 
 
-def _nearest_inside(model: Likelihood, z: Array, axes: Array, X: Any, eta: Array) -> Array | None:
-    low, high = model.family.domain
-    moves = X @ axes
+def _nearest_inside(model: Likelihood, z: Array, axes: Any, X: Any, eta: Array) -> Array | None:
+    axes = axes.toarray() if sparse.issparse(axes) else axes
+    moves, walls = X @ axes, model.family.edges
     moves[np.abs(moves) < 1e-12 * (abs(X) @ np.abs(axes))] = 0
     sizes = np.abs(moves).max(axis=0, initial=1e-300)
-    walls = [(side, edge) for side, edge in ((1, low), (-1, high)) if math.isfinite(edge)]
     A = np.vstack([side * moves / sizes for side, _ in walls])
     short = np.concatenate([side * (edge - eta) for side, edge in walls])
     for room in abs(float(_level(model))) * np.array([0.3, 1e-2, 1e-5, 1e-8]):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
-from scipy import sparse
 
 from raphson.arrays import Array
 from raphson.inference.existence import Separation
@@ -14,7 +13,7 @@ from raphson.inference.rank import NullSpace
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run
-from raphson.optimize.objective import Objective, Subspace
+from raphson.optimize.objective import Masked, Objective
 from raphson.optimize.solvers import Solver
 
 Status = Literal["converged", "separated", "boundary", "not_converged"]
@@ -32,6 +31,11 @@ class Settings:
     errors: bool = False  # whether the exact Hessian will be wanted at the end
     firth: bool = False
     precision: float = 1e-12  # of the design's entries, for the rank
+
+    @property
+    def eliminates(self) -> bool:
+        """Whether the levels of a large factor are eliminated apart from the other columns."""
+        return self.solver is None and not self.firth
 
     def tolerance(self, model: Likelihood) -> float:
         """For the decrement, before a last step that all but squares it."""
@@ -80,19 +84,16 @@ class Estimate:
     @property
     def rank(self) -> int:
         """The number of coefficients estimated. A lasso's zeros do not count."""
-        return int(self.identified.sum()) if self.nonzero is None else self.nonzero
+        if self.nonzero is not None:
+            return self.nonzero
+        return self.whole.size - len(self.aliasing.dependent) * self.whole.source.outputs
 
     def restrict(self, objective: Objective) -> Objective:
         """The objective as a function of the free coefficients."""
-        if self.free.all():
-            return objective
-        axes = sparse.eye_array(len(self.free), format="csc")[:, self.free]
-        return Subspace(objective, np.zeros(len(self.free)), axes)
+        return objective if self.free.all() else Masked(objective, self.free)
 
     def embed(self, x: Array) -> Array:
-        z = np.zeros(len(self.free))
-        z[self.free] = x
-        return z
+        return x if len(x) == len(self.free) else Masked(self.model, self.free).embed(x)
 
     def after(self, run: Run) -> Estimate:
         """The estimate where a run ended, not yet vouched for."""

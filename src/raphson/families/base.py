@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,9 +39,9 @@ class Rowwise(NamedTuple):
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
         loss, slope, observed, expected = self.function(eta, y, self.parameter)
-        return Terms(
-            loss, slope, {"observed": observed, "expected": expected, None: None}[information]
-        )
+        if information is None:
+            return Terms(loss, slope, None)
+        return Terms(loss, slope, observed if information == "observed" else expected)
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,12 @@ class Family(ABC):
         """The open interval that the linear predictor has to stay in."""
         return -math.inf, math.inf
 
+    @cached_property
+    def edges(self) -> tuple[tuple[int, float], ...]:
+        """The domain's finite ends, each after the sign of the way in from it."""
+        ends = zip((1, -1), self.domain, strict=True)
+        return tuple((side, edge) for side, edge in ends if math.isfinite(edge))
+
     @abstractmethod
     def allows(self, y: Array) -> Array:
         """Which finite responses are in the family's range."""
@@ -109,8 +116,8 @@ class Family(ABC):
 
     def pearson(self, eta: Array, y: Array) -> Array:
         """Each row's squared residual over its variance."""
-        if self.rowwise:  # the same ratio, in terms that outlast the mean's overflow
-            _, residual, variance = self.rowwise.terms(eta, y, "expected")
+        if rowwise := self.rowwise:  # the same ratio, in terms that outlast the mean's overflow
+            _, residual, variance = rowwise.terms(eta, y, "expected")
         else:
             mean = self.mean(eta)
             residual, variance = y - mean, self.variance(mean)

@@ -13,6 +13,8 @@ from raphson.families.base import Family, Information, Rowwise, Terms, Total, xl
 from raphson.families.links import Tails
 from raphson.families.maths import typed
 
+_LOGISTIC = Rowwise(rowwise.logistic)
+
 
 @dataclass(frozen=True)
 class Binomial(Family):
@@ -28,7 +30,7 @@ class Binomial(Family):
 
     @property
     def rowwise(self) -> Rowwise | None:
-        return Rowwise(rowwise.logistic) if self.canonical else None
+        return _LOGISTIC if self.canonical else None
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -48,8 +50,8 @@ class Binomial(Family):
         return self.function.tails(eta)
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
-        if self.rowwise:
-            return self.rowwise.terms(eta, y, information)
+        if self.canonical:
+            return _LOGISTIC.terms(eta, y, information)
         log_p, log_q, rise, fall, rise_decay, fall_growth = self._tails(eta)
         success, failure, curvature = y * rise, (1 - y) * fall, None
         if information == "expected":

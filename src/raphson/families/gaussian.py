@@ -11,6 +11,8 @@ from raphson.arrays import Array
 from raphson.families import rowwise
 from raphson.families.base import Family, Information, Rowwise, Terms, Total
 
+_SQUARES = Rowwise(rowwise.squares)
+
 
 @dataclass(frozen=True)
 class Gaussian(Family):
@@ -25,7 +27,7 @@ class Gaussian(Family):
 
     @property
     def rowwise(self) -> Rowwise | None:
-        return Rowwise(rowwise.squares) if self.canonical else None
+        return _SQUARES if self.canonical else None
 
     @property
     def domain(self) -> tuple[float, float]:
@@ -38,8 +40,8 @@ class Gaussian(Family):
         return np.ones_like(mean)
 
     def terms(self, eta: Array, y: Array, information: Information | None) -> Terms:
-        if self.rowwise:
-            return self.rowwise.terms(eta, y, information)
+        if self.canonical:
+            return _SQUARES.terms(eta, y, information)
         residual, slope, k = self.mean(eta) - y, self.function.slope(eta), self.function.exponent
         curvature = slope * slope if information else None
         if information == "observed":

@@ -140,6 +140,18 @@ def distinct_rows(A: Any) -> tuple[Any, Array]:
     return A[first], place
 
 
+def lone_columns(A: Any) -> tuple[Array, Array]:
+    """The columns that share no row with another, and the least move along each that takes all
+    its rows to 1 or more: zero if they pull both ways. Most separated levels are such."""
+    A = sparse.csr_array(A)
+    counts = np.diff(A.indptr)
+    lone = np.bincount(A.indices, np.repeat(counts > 1, counts), A.shape[1]) == 0
+    least, most = np.full(A.shape[1], np.inf), np.full(A.shape[1], -np.inf)
+    np.minimum.at(least, A.indices, A.data)
+    np.maximum.at(most, A.indices, A.data)
+    return lone, np.where(lone & (least > 0), 1 / least, np.where(lone & (most < 0), 1 / most, 0))
+
+
 def independent_parts(A: Any) -> Iterator[tuple[Array, Array, Array, Array]]:
     """Split a sparse matrix into blocks that share no row or column, and skip empty ones.
 

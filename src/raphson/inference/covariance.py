@@ -6,25 +6,29 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.families.base import Information
-from raphson.linalg import Cholesky, cholesky
+from raphson.linalg import Cholesky, Root
 from raphson.objectives.likelihood import Likelihood
+from raphson.optimize.objective import Masked
 
 
 def information_factor(
     model: Likelihood, z: Array, free: Array, kind: Information
 ) -> Cholesky | None:
-    hessian = model(z, kind).hessian
-    assert hessian is not None
-    return cholesky(hessian[np.ix_(free, free)])
+    return Masked(model.bordered(model.source.levels), free)(z[free], kind).factor
 
 
-def embedded_root(factor: Cholesky, free: Array) -> Array:
+def embedded_root(factor: Cholesky, free: Array) -> Root:
     """A root of the factored matrix's inverse, with rows of zeros where not ``free``."""
-    if free.all():
-        return factor.inverse_root()
-    root = np.zeros((len(free), free.sum()))
-    root[free] = factor.inverse_root()
-    return root
+
+    def embedded(rows: Array) -> Array:
+        whole = np.zeros((len(free), *rows.shape[1:]))
+        whole[free] = rows
+        return whole
+
+    root = factor.compact_root()
+    if len(root.dense) == len(free):
+        return root
+    return Root(embedded(root.dense), None if root.own is None else embedded(root.own))
 
 
 def user_root(model: Likelihood, root: Array) -> Array:

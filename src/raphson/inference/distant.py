@@ -17,7 +17,7 @@ from raphson.errors import ConvergenceError
 from raphson.families.maths import typed
 from raphson.inference.cone import distinct_rows
 from raphson.inference.existence import Separation, constraints, product, separate
-from raphson.inference.rank import NullSpace, dense_null_space, kept_gram
+from raphson.inference.rank import NullSpace, gram_null_space, kept_gram
 from raphson.objectives.likelihood import Likelihood
 from raphson.sources import Rows
 from raphson.sources.base import portable
@@ -43,10 +43,10 @@ def find_distant_separation(
     towards calling a sign open.
     """
     others = portable(lambda rows: ~candidates(rows), candidates)
-    gram, at = kept_gram(model, others), np.flatnonzero(free)
+    gram = kept_gram(model, others)
     working, most = sparse.csr_array((0, model.size)), max(1000, 4 * model.size)
     direction, found = np.zeros(model.size), None
-    null = dense_null_space(gram[np.ix_(free, free)], at, model.size)
+    null = gram_null_space(model, gram, free)
     for _ in range(_ROUNDS):
         if len(null.dependent) == 0:
             return None
@@ -61,11 +61,8 @@ def find_distant_separation(
         separated, found = separate(model, working, null)
         if found is None:  # what is blocked among these rows is blocked among them all
             blocked = working[np.flatnonzero(~separated)]
-            gram, working = (
-                gram + (blocked.T @ blocked).toarray(),
-                working[np.flatnonzero(separated)],
-            )
-            null = dense_null_space(gram[np.ix_(free, free)], at, model.size)
+            gram, working = gram + blocked.T @ blocked, working[np.flatnonzero(separated)]
+            null = gram_null_space(model, gram, free)
             direction = np.zeros(model.size)
         else:
             direction = model.basis.from_user(found.direction.reshape(model.shape)).ravel()

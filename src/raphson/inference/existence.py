@@ -15,7 +15,13 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.families.base import Information
 from raphson.families.maths import typed
-from raphson.inference.cone import distinct_rows, independent_parts, possible_signs, widest_margin
+from raphson.inference.cone import (
+    distinct_rows,
+    independent_parts,
+    lone_columns,
+    possible_signs,
+    widest_margin,
+)
 from raphson.inference.rank import NullSpace, null_space
 from raphson.objectives.likelihood import Likelihood
 from raphson.sources import PerRow, Rows
@@ -131,8 +137,10 @@ def find_separation(model: Likelihood, candidates: Array, free: Array) -> Separa
 def separate(model: Likelihood, A: Any, null: NullSpace) -> tuple[Array, Separation | None]:
     """Which rows of A a direction in the null space can make positive, and how, if it is all."""
     margins, place = distinct_rows(product(A, null.vectors))
-    parts = list(independent_parts(margins))
-    separated, direction = np.zeros(margins.shape[0], bool), np.zeros(margins.shape[1])
+    lone, direction = lone_columns(margins)
+    separated, linked = margins @ direction > 0, sparse.csr_array(margins * ~lone)
+    linked.eliminate_zeros()
+    parts = list(independent_parts(linked))
     for rows, columns, block, sizes in parts:
         found, d = widest_margin(block)
         d[np.abs(d) < 1e-12 * np.abs(d).max()] = 0
@@ -141,24 +149,20 @@ def separate(model: Likelihood, A: Any, null: NullSpace) -> tuple[Array, Separat
         return separated[place], None
     user = sparse.csc_array(_user_vectors(model, null.vectors))
     widest = product(user, sparse.csc_array(direction[:, None])).toarray().ravel()
-    signs = _signs(user, parts, direction)
+    signs = _signs(user, parts, direction, lone)
     return separated[place], Separation(separated[place], len(place), widest, null, signs)
 
 
 def _user_vectors(model: Likelihood, vectors: Any) -> Any:
     """Sparse columns of working coefficients as columns of the user's."""
-    basis, width = model.basis, model.width
-    shifted = np.flatnonzero(basis.centre)
-    shift = sparse.coo_array((basis.centre[shifted], (0 * shifted, shifted)), (width, width))
-    change = sparse.eye_array(width) - shift
-    if basis.mix is not None:
-        change = change @ sparse.csr_array(basis.mix)
-    return product(sparse.kron(sparse.eye_array(model.size // width), change, "csr"), vectors)
+    classes = sparse.eye_array(model.source.outputs)
+    return product(sparse.kron(classes, model.basis.matrix(), "csr"), vectors)
 
 
-def _signs(user: Any, parts: list[tuple[Array, Array, Array, Array]], direction: Array) -> Array:
+def _signs(user: Any, parts: list[tuple[Array, ...]], direction: Array, lone: Array) -> Array:
     """A coefficient's sign is settled only if every separating direction agrees on it."""
-    up, down = np.zeros((2, user.shape[0]), bool)
+    moves = user * (np.sign(direction) * lone)
+    up, down = (np.asarray((side * moves > 0).sum(axis=1) > 0) for side in (1, -1))
     for _, columns, block, sizes in parts:
         functions = user[:, columns]
         touched = np.unique(functions.indices)

@@ -18,7 +18,7 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Gaussian
-from raphson.linalg import Cholesky, dependencies, without_dust
+from raphson.linalg import Bordered, Cholesky, blanked, dependencies, submatrix, without_dust
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import conjugate_gradients
 from raphson.optimize.objective import Operator
@@ -40,6 +40,23 @@ class NullSpace:
     @lru_cache(16)  # SciPy takes a twentieth of a small fit to build one
     def empty(cls, size: int) -> NullSpace:
         return cls(np.empty(0, int), sparse.csc_array((size, 0)))
+
+    @classmethod
+    def units(cls, at: Array, size: int) -> NullSpace:
+        """That of columns which are zero."""
+        return cls(at, sparse.eye_array(size, format="csc")[:, at])
+
+    @classmethod
+    def joined(cls, *spaces: NullSpace) -> NullSpace:
+        dependent = np.concatenate([space.dependent for space in spaces])
+        order = np.argsort(dependent)
+        vectors = sparse.hstack([space.vectors for space in spaces], format="csc")
+        return cls(dependent[order], vectors[:, order])
+
+
+def has_hessian(model: Likelihood) -> bool:
+    """Whether the Hessian is small enough to be formed."""
+    return model.size * model.order <= LARGEST_HESSIAN**2
 
 
 def _single(model: Likelihood) -> Likelihood:
@@ -98,8 +115,27 @@ def plainly_independent(model: Likelihood, factor: Cholesky | None, precision: f
     of its entries, which centring magnifies."""
     if factor is None or factor.pivot <= SUSPECT:
         return False
-    own = factor.lower.diagonal()[: model.width] / factor.lower[:1, :1].sum()
+    own = factor.residues()[: model.width]
     return bool((own > 1e3 * precision * np.abs(model.basis.centre)).all())
+
+
+def _ending_apart(null: Array, sizes: Array, dust: float) -> NullSpace:
+    """The same space, by vectors that each end in a column which none of the others has.
+
+    Those columns are the ones that earlier ones reproduce, in whatever order they were found.
+    """
+    null, left, dependent = null.copy(), np.ones(null.shape[1], bool), np.zeros(null.shape[1], int)
+    units = np.where(sizes > 0, sizes, 1.0)[:, None]
+    while left.any():
+        last = np.flatnonzero(null[:, left].any(axis=1))[-1]
+        k = int(np.argmax(left * np.abs(null[last]) / np.abs(null * units).max(axis=0)))
+        dependent[k], left[k], pivot = last, False, null[:, k] / null[last, k]
+        touched = np.flatnonzero(null[last])
+        taken = np.outer(pivot, null[last, touched])
+        rest = null[:, touched] - taken
+        null[:, touched] = np.where(np.abs(rest) > dust * np.abs(taken), rest, 0)
+        null[:, k] = pivot
+    return NullSpace(dependent, sparse.csc_array(null))
 
 
 def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpace]:
@@ -109,18 +145,16 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
     cancelled, which is ``precision`` at best. The null space is in the user's coefficients,
     for one class.
     """
-    if model.size > LARGEST_HESSIAN:
+    if not has_hessian(model):
         return model, _wide_aliasing(model)
-    width, ones = model.width, portable(lambda rows: rows.ones())
+    given, width, ones = model, model.width, portable(lambda rows: rows.ones())
     gram, precisions = _single(model).gram(ones), _precisions(model, precision)
     sizes = np.sqrt(
         gram.diagonal() + len(model.source) * model.basis.centre**2
     )  # of the user's columns
     rounding, aliased, null = precisions * sizes, np.zeros(width, bool), np.zeros((width, 0))
     for _ in range(6):
-        bounds = np.abs(model.basis.to_user(np.eye(width))) @ rounding
-        nothing = aliased | (np.sqrt(gram.diagonal()) <= bounds)
-        gram[nothing], gram[:, nothing] = 0, 0
+        gram = blanked(gram, ~aliased & (np.sqrt(gram.diagonal()) > model.basis.rounding(rounding)))
         at, blends = dependencies(gram, SUSPECT)
         at, blends = at[~aliased[at]], blends[:, ~aliased[at]]
         user = model.basis.to_user(blends.T).T
@@ -131,7 +165,12 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
         model = _rebased(model, at[~lost], blends[:, ~lost])
         gram = _single(model).gram(ones)
     precision = float(precisions[without_dust(null, sizes).any(axis=1)].max(initial=precision))
-    null = without_dust(null, sizes, max(1e-9, 10 * precision))
+    dust = max(1e-9, 10 * precision)
+    null = without_dust(null, sizes, dust)
+    if isinstance(gram, Bordered):
+        # Its better columns are blends of levels, which may now be the ones to go.
+        empty = NullSpace.units(gram.empty, width)
+        return given, NullSpace.joined(_ending_apart(null, sizes, dust), empty)
     last = width - 1 - np.argmax(null[::-1] != 0, axis=0)
     vectors = sparse.csc_array(null[:, np.argsort(last)])
     return model, NullSpace(np.flatnonzero(aliased), vectors)
@@ -139,7 +178,7 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
 
 def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | None:
     """Better coordinates for a Hessian that the fitted weights have made ill conditioned."""
-    at, blends = dependencies(hessian * np.outer(free, free), SUSPECT)
+    at, blends = dependencies(blanked(hessian, free), SUSPECT)
     useful = free[at] & (hessian.diagonal()[at] > 0)
     return _rebased(model, at[useful], blends[:, useful]) if useful.any() else None
 
@@ -155,16 +194,32 @@ def kept_gram(model: Likelihood, kept: PerRow) -> Array:
 
 def null_space(model: Likelihood, kept: Array, free: Array) -> NullSpace:
     """The directions among the free coefficients that leave the kept constraints alone."""
-    if model.size > LARGEST_HESSIAN:
+    if not has_hessian(model):
         share = kept / kept.sum(axis=0) if kept.ndim == 2 else kept.astype(float)
         return operator_null_space(_unweighted(model), share, free)
-    gram = kept_gram(model, kept)
-    return dense_null_space(gram[np.ix_(free, free)], np.flatnonzero(free), model.size)
+    return gram_null_space(model, kept_gram(model, kept), free)
 
 
-def dense_null_space(gram: Array, at: Array, size: int) -> NullSpace:
+def gram_null_space(model: Likelihood, gram: Array | Bordered, free: Array) -> NullSpace:
+    """That of a ``kept_gram``, among the free coefficients."""
+    gram, at = submatrix(gram, free), np.flatnonzero(free)
     dependent, vectors = dependencies(gram, 1e-11)
-    found = sparse.csc_array(without_dust(vectors, np.sqrt(gram.diagonal())))
+    if not isinstance(gram, Bordered):
+        return _placed(dependent, vectors, gram.diagonal(), at, model.size)
+    squares = gram.diagonal()
+    if len(dependent) and len(gram.empty):
+        # A level with no kept rows is free to be anything. Cancelling the other columns on
+        # its rows too lets each such level's separation be settled on its own.
+        every = submatrix(kept_gram(model, portable(lambda rows: rows.ones())), free)
+        vectors[gram.empty] = every.extended(vectors[gram.outside])[gram.empty]
+        squares = every.diagonal()
+    found = _placed(dependent, vectors, squares, at, model.size)
+    return NullSpace.joined(found, NullSpace.units(at[gram.empty], model.size))
+
+
+def _placed(dependent: Array, vectors: Array, squares: Array, at: Array, size: int) -> NullSpace:
+    """Dependencies among the coefficients ``at``, as a null space of them all."""
+    found = sparse.csc_array(without_dust(vectors, np.sqrt(squares)))
     shape = size, len(dependent)
     return NullSpace(
         at[dependent], sparse.csc_array((found.data, at[found.indices], found.indptr), shape)
@@ -182,7 +237,7 @@ def operator_null_space(
     gram, size = model.operator(curvature), model.size
     free = np.ones(size, bool) if free is None else free
     empty = np.flatnonzero(free & (gram.diagonal == 0))
-    spaces = [NullSpace(empty, sparse.eye_array(size, format="csc")[:, empty])]
+    spaces = [NullSpace.units(empty, size)]
     left, rng = free & (gram.diagonal > 0), np.random.default_rng(0)
     for _ in range(12):
         if left.sum() > np.count_nonzero(curvature) and model.ridge is None:
@@ -192,17 +247,14 @@ def operator_null_space(
         if len(touched) <= LARGEST_HESSIAN and not model.family.shape:
             columns = model.source.rows.block.to_scipy()[:, touched]
             small = (columns.T @ (columns * curvature[:, None])).toarray()
-            spaces.append(dense_null_space(small, touched, size))
+            spaces.append(_placed(*dependencies(small, 1e-11), small.diagonal(), touched, size))
         elif len(touched):
             spaces.append(
                 NullSpace(touched[-1:], sparse.csc_array(vector[:, None] / vector[touched[-1]]))
             )
             left[touched[-1]] = False
             continue
-        dependent = np.concatenate([space.dependent for space in spaces])
-        order = np.argsort(dependent)
-        vectors = sparse.hstack([space.vectors for space in spaces], format="csc")
-        return NullSpace(dependent[order], vectors[:, order])
+        return NullSpace.joined(*spaces)
     raise DataError(
         f"the data do not determine these {size:,} coefficients: too many columns are "
         "combinations of others, or fit their rows perfectly. Add a penalty, such as l2=1, for a "

@@ -70,9 +70,7 @@ class Problem:
 
     def blend(self, alpha: Array) -> Array:
         """X'(y alpha): the coefficients that alpha stands for, and y'alpha for the intercept."""
-        sums = self.source.sum(
-            lambda rows: [rows.block.back(rows.y * alpha[rows.span])], self.width
-        )
+        sums = self.source.sum(lambda rows: [rows.block.back(rows.y * rows.own(alpha))], self.width)
         return np.asarray(sums[0])
 
     def penalty(self, z: Array) -> float:

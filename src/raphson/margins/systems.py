@@ -63,7 +63,7 @@ def _by_columns(problem: Problem, listed: Array, stiffness: Array) -> Cholesky:
     every[listed] = stiffness
 
     def bent(rows: Rows) -> tuple[Block, Array]:
-        own = every[rows.span]
+        own = rows.own(every)
         at = np.flatnonzero(own)
         return (rows.block, own) if 2 * len(at) > len(own) else (rows.block.rows(at), own[at])
 

@@ -53,7 +53,7 @@ def fit_request(
     loglik = figures.loglik(state.whole, inputs.nobs, deviance)
     df_resid = figures.df_resid(state, inputs)
     dispersion = figures.dispersion(state, deviance, df_resid)
-    covariance = request.information(model.size)
+    covariance = request.information(model)
     root = covariance_root(state, covariance, dispersion)
     penalised = request.firth or request.penalised
     kind = None if penalised and not state.separation else verdicts.separation_kind(state)

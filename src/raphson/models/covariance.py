@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
-
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.estimation import Estimate
 from raphson.families.base import Information
 from raphson.inference import sandwich
 from raphson.inference.covariance import embedded_root, information_factor, user_root
+from raphson.linalg import Root
 
 ROBUST = ("hc0", "hc1", "hc3")
 
 
-def working_root(state: Estimate, kind: Information) -> Array | None:
+def working_root(state: Estimate, kind: Information) -> Root | None:
     """A root of the inverse information, from the solver's last factorisation if it serves."""
     model, step = state.model, state.step
     if step is None or state.status in ("boundary", "not_converged"):
@@ -34,8 +33,8 @@ def remaining(state: Estimate) -> Array | slice:
     return ~state.whole.source.rows.own(state.separation.perfect)
 
 
-def covariance_root(state: Estimate, kind: str | None, dispersion: float) -> Array | None:
-    """R with R R' the covariance of the user's coefficients, or None if they have none."""
+def covariance_root(state: Estimate, kind: str | None, dispersion: float) -> Root | None:
+    """A root of the covariance of the user's coefficients, or None if they have none."""
     root = (
         None
         if kind is None
@@ -44,8 +43,12 @@ def covariance_root(state: Estimate, kind: str | None, dispersion: float) -> Arr
     if root is None:
         return None
     if kind in ROBUST:
-        return user_root(state.model, sandwich.sandwich_root(root, _meat(state, kind, root)))
-    return np.asarray(user_root(state.model, root) * math.sqrt(dispersion))
+        bread = root.full()
+        return Root(
+            user_root(state.model, sandwich.sandwich_root(bread, _meat(state, kind, bread)))
+        )
+    # The basis leaves a large factor's levels as they are, and with them their own errors.
+    return Root(user_root(state.model, root.dense), root.own).scaled(math.sqrt(dispersion))
 
 
 def _meat(state: Estimate, kind: str | None, root: Array) -> Array:

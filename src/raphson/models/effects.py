@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -101,7 +101,7 @@ class _Averages:
     def errors(self, gradient: Array) -> Array:
         if self.fit.root is None:
             return np.full(gradient.shape[:-2], np.nan)
-        spread = gradient.reshape(-1, len(self.fit.root)) @ self.fit.root
+        spread = self.fit.root.of(gradient.reshape(-1, len(self.fit.root.dense)))
         return np.asarray(np.linalg.norm(spread, axis=1).reshape(gradient.shape[:-2]))
 
     def linear(self, variable: Linear) -> _Effects:
@@ -118,10 +118,15 @@ class _Averages:
                     for unit in np.eye(self.count)
                 ]
             ).reshape(self.count, len(self.classes), -1)
-            own = root.reshape(self.count, self.design.width, -1)[:, at]
+            rows = root.dense.reshape(self.count, self.design.width, -1)[:, at]
             for k in self.classes:
-                spread = beta.T @ (bends[:, k] @ root) + np.tensordot(slopes[k], own, 1)
+                spread = beta.T @ (bends[:, k] @ root.dense) + np.tensordot(slopes[k], rows, 1)
                 errors[:, k] = np.linalg.norm(spread, axis=1)
+            if root.own is not None:  # there is then one linear predictor
+                shared = bends.ravel() * root.own
+                elsewhere = np.sqrt(np.maximum(shared @ shared - shared[at] ** 2, 0))
+                here = beta[0] * shared[at] + slopes.item() * root.own[at]
+                errors[:, 0] = np.hypot(errors[:, 0], np.hypot(beta[0] * elsewhere, here))
         lacking = ~np.isfinite(np.atleast_2d(self.fit.estimates)[:, at]).all(axis=0)
         lacking |= (self.vectors[self.blind, at] != 0).any(axis=0)
         values[lacking] = errors[lacking] = np.nan
@@ -181,25 +186,29 @@ class _Averages:
         observed = variable.observed()
         rest = self.observed - self.position(observed)
         if variable.plain and self.design.intercept:
-            settings = list(self._shifted(rest, observed.at))
+            settings: Iterable[Array] = self._shifted(rest, observed.at)
             runs = self.moved(self.vectors[:, observed.at], self.runaway).tolist()
         else:
-            settings, runs, reference = [], [], None
+            each, runs, reference = [], [], None
             for setting in variable.settings:
                 own = self.position(columns := setting())
-                settings.append(self._setting(rest + own, columns))
+                each.append(self._setting(rest + own, columns))
                 if reference is None:
                     reference = own
                 else:
                     runs.append(self.moved(own - reference, self.runaway).any())
-        changes = np.array(settings[1:]) - settings[0]
-        errors = self.errors(changes[:, :, None, 1:])
+            settings = each
+        first = next(settings := iter(settings))
+        # One at a time, since each has a gradient as long as the levels are many.
+        steps = (setting - first for setting in settings)
+        found = [(step[:, 0].copy(), self.errors(step[:, None, 1:])) for step in steps]
+        changes, errors = np.array(found).swapaxes(0, 1)
         errors[runs] = np.nan  # the change is a limit, and a diverging term has no error
         # Where separation leaves even a sign open, that limit is only one of many.
         unknown = np.isnan(np.atleast_2d(self.fit.estimates)[:, observed.at]).any(axis=0)
         unknown &= np.isin(np.array(self.fit.terms)[observed.at], self.fit.diverging)
         changes[unknown if variable.plain else np.full(len(changes), unknown.any())] = np.nan
-        return _Effects(variable.names, changes[..., 0], errors)
+        return _Effects(variable.names, changes, errors)
 
 
 def _effects(averages: _Averages, variables: list[Linear | Smooth | Discrete]) -> _Effects:

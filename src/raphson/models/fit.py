@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from scipy import special
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.formula import Spec
+from raphson.linalg import Root
 from raphson.models.predictor import Predictor
 from raphson.models.request import DEFAULT_MEMORY, Request
 from raphson.optimize.result import Result
@@ -42,6 +43,13 @@ class _Names:
         vars(fit)[self._name] = tuple(names)
 
 
+@lru_cache(16)  # pandas takes a tenth of a small fit to build one
+def _term_index(terms: tuple[str, ...]) -> pd.Index[str]:
+    import pandas as pd
+
+    return pd.Index(terms, name="term")
+
+
 def _given(offset: Any, exposure: Any) -> dict[str, Any]:
     return {k: v for k, v in {"offset": offset, "exposure": exposure}.items() if v is not None}
 
@@ -51,14 +59,14 @@ class Fit:
     """The result of ``glm``. It is immutable, and neither it nor its pickle holds any rows.
 
     ``estimates`` are the coefficients as an array, classes by terms for several classes, and
-    ``root`` times its transpose is their covariance. ``recipe`` has the options by which the
+    ``root`` is one of their covariance. ``recipe`` has the options by which the
     model can be rebuilt from its data.
     """
 
     predictor: Predictor
     response: str
     estimates: Array
-    root: Array | None
+    root: Root | None
     covariance: str | None
     status: str
     separation: str | None
@@ -82,7 +90,8 @@ class Fit:
     def __post_init__(self) -> None:
         fitted = self.predictor
         hidden = (fitted.beta, fitted.direction, fitted.blind, self.convergence.x)
-        for array in (self.estimates, self.root, *hidden):
+        roots = vars(self.root).values() if self.root else ()
+        for array in (self.estimates, *roots, *hidden):
             if array is not None:
                 array.flags.writeable = False
 
@@ -112,9 +121,7 @@ class Fit:
 
     @cached_property
     def _index(self) -> pd.Index[str]:
-        import pandas as pd
-
-        return pd.Index(self.terms, name="term")
+        return _term_index(self.terms)
 
     def _labelled(self, values: Array, name: str) -> Any:
         import pandas as pd
@@ -139,7 +146,7 @@ class Fit:
         """The standard errors as an array."""
         if self.root is None:
             return np.full(self.estimates.shape, np.nan)
-        norms = np.sqrt(np.einsum("ij,ij->i", self.root, self.root)).reshape(self.estimates.shape)
+        norms = self.root.errors().reshape(self.estimates.shape)
         return np.where(np.isfinite(self.estimates), norms, np.nan)
 
     @property
@@ -164,9 +171,9 @@ class Fit:
 
         if self.root is None:
             return None
-        known = np.isfinite(self.estimates).ravel()
-        matrix = np.where(np.outer(known, known), self.root @ self.root.T, np.nan)
-        return pd.DataFrame(matrix, self.flat_index, self.flat_index)
+        unknown, matrix = ~np.isfinite(self.estimates).ravel(), self.root.square()
+        matrix[unknown] = matrix[:, unknown] = np.nan
+        return pd.DataFrame(matrix, self.flat_index, self.flat_index, copy=False)
 
     @property
     def n_parameters(self) -> int:

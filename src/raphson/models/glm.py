@@ -98,6 +98,7 @@ def glm(
         tol=tol,
         max_iter=max_iter,
         threads=threads,
+        progress=progress,
         memory=memory,
     )
     return fit_and_warn(request, progress)
@@ -119,7 +120,8 @@ def present(
 
 
 def fit_and_warn(request: Request, progress: bool | None) -> Fit:
-    request = replace(request, progress=progress)
+    if request.progress is not progress:
+        request = replace(request, progress=progress)
     with (
         serial_blas,
         np.errstate(all="ignore"),

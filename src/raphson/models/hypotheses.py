@@ -14,6 +14,7 @@ from scipy import special
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula import Spec
+from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models.fit import Fit
 from raphson.models.profile import compare
 
@@ -34,9 +35,10 @@ def _contrasts(fit: Fit, contrasts: Any) -> Array:
         if (columns := fit.predictor.spec.terms.get(contrasts)) is not None:
             classes = np.arange(math.prod(fit.family.shape))[:, None] * len(fit.terms)
             at = (classes + columns).ravel()
-            return np.eye(len(labels))[
-                [j for j in at if fit.terms[j % len(fit.terms)] not in fit.aliased]
-            ]
+            at = at[~np.isin(fit.terms, fit.aliased)[at % len(fit.terms)]]
+            if len(at) * len(labels) > LARGEST_HESSIAN**2:
+                raise ValueError(f"{contrasts} has too many levels for a Wald test: use drop1")
+            return 1.0 * (at[:, None] == np.arange(len(labels)))
         contrasts = {contrasts: 1}
     rows = [contrasts] if isinstance(contrasts, Mapping) else contrasts
     if not (isinstance(rows, Sequence) and rows and isinstance(rows[0], Mapping)):
@@ -63,7 +65,7 @@ def wald_test(fit: Fit, contrasts: Any, value: Any) -> WaldTest:
         raise ValueError(
             f"{fit.flat_index[np.argmax(lacking)]} has no finite estimate; use drop1 or anova"
         )
-    estimate, spread = matrix[:, used] @ estimates[used], matrix @ fit.root
+    estimate, spread = matrix[:, used] @ estimates[used], fit.root.of(matrix)
     se = np.linalg.norm(spread, axis=1)
     if not (len(se) and (se > 0).all()) or np.linalg.matrix_rank(spread / se[:, None], 1e-7) < len(
         se

@@ -57,9 +57,11 @@ def predict_interval(
         raise ValueError("intervals need the covariance, which this fit does not have")
     reach, scored = fit.quantile(level), predictor.score(new, unseen, given)
     if family.shape:
-        return _of_classes(fit, fit.root, scored, reach)
+        return _of_classes(fit, fit.root.dense, scored, reach)
     eta = np.where(scored.invalid, np.nan, predictor.link_limit(scored, scored.eta))
-    variance = sum((np.sum(part**2, axis=(1, 2)) for part in _spreads(scored, fit.root)), 0 * eta)
+    variance = 0 * eta if fit.root.own is None else scored.design.squares_times(fit.root.own**2)
+    for part in _spreads(scored, fit.root.dense):
+        variance += np.sum(part**2, axis=(1, 2))
     error = np.where(np.isfinite(eta), np.sqrt(variance), np.nan)
     half = reach * np.sqrt(error**2 + (fit.dispersion if kind == "prediction" else 0))
     low, high = family.domain

@@ -17,7 +17,7 @@ from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
 from raphson.formula import mentioned
-from raphson.inference.rank import LARGEST_HESSIAN
+from raphson.inference.rank import LARGEST_HESSIAN, has_hessian
 from raphson.models.covariance import ROBUST
 from raphson.models.inputs import Inputs, from_arrays, from_table
 from raphson.objectives.likelihood import Likelihood
@@ -106,7 +106,7 @@ class Request:
         if isinstance(self.model, str) and not self.intercept:
             raise ValueError('with a formula, leave the intercept out by writing "y ~ 0 + ..."')
         if self.firth:
-            unbounded = not np.isfinite(family.domain).any()
+            unbounded = not family.edges
             if family.name not in ("binomial", "multinomial", "poisson") or not unbounded:
                 raise ValueError(
                     "firth=True is for binomial (logit, probit, cloglog, cauchit), multinomial "
@@ -173,23 +173,32 @@ class Request:
             return model
         return model.penalised(self.l1, self.l2, model.penalty_units(self.standardize))
 
-    def information(self, size: int) -> str | None:
-        """The kind of covariance to compute for so many coefficients."""
+    def _too_wide(self, model: Likelihood) -> bool:
+        """Whether the Hessian is past its limit. One large factor may not count."""
+        if model.size <= LARGEST_HESSIAN:
+            return False
+        if self.solver or self.firth or self.covariance in ROBUST:
+            return True
+        return not has_hessian(model.bordered(model.source.levels))
+
+    def information(self, model: Likelihood) -> str | None:
+        """The kind of covariance to compute."""
         if self.covariance == "auto":
-            return None if self.penalised or size > LARGEST_HESSIAN else "expected"
+            return None if self.penalised or self._too_wide(model) else "expected"
         return self.covariance
 
     def settings(self, inputs: Inputs, model: Likelihood) -> Settings:
         dense_solver = self.solver and self.solver.direction().need in ("observed", "expected")
-        errors = self.information(model.size) is not None
+        errors = self.information(model) is not None
         whole_batch = isinstance(self.solver, Stochastic) and self.solver.batch == "all"
         if whole_batch and not model.source.local:
             raise ValueError('batch="all" needs the rows in memory: use solver="gd" or "momentum"')
-        if model.size > LARGEST_HESSIAN and (errors or self.firth or dense_solver):
+        if (errors or self.firth or dense_solver) and self._too_wide(model):
             raise ValueError(
                 f"standard errors, firth=True and the newton and fisher solvers need the full "
                 f"Hessian, which is limited to {LARGEST_HESSIAN:,} coefficients; this model has "
-                f"{model.size:,}. Leave covariance, firth and solver at their defaults."
+                f"{model.size:,}. Leave covariance, firth and solver at their defaults, where the "
+                "levels of one large factor do not count."
             )
         single = any(
             isinstance(part, Dense | Sparse) and part.values.dtype == np.float32

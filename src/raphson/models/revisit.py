@@ -15,7 +15,7 @@ from raphson.errors import DataError
 from raphson.estimation import Estimate
 from raphson.inference.covariance import embedded_root, user_root
 from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT
-from raphson.linalg import cholesky
+from raphson.linalg import cholesky, submatrix
 from raphson.models.covariance import working_root
 from raphson.models.fit import Fit
 from raphson.models.refit import Refit, refitted, request_of
@@ -75,7 +75,7 @@ def _stored_root(fit: Fit) -> Array | None:
     )
     if fit.root is None or not expected or not fit.dispersion > 0:
         return None
-    return fit.root / math.sqrt(fit.dispersion)
+    return fit.root.scaled(fit.dispersion**-0.5).full()
 
 
 def _quick_root(fit: Fit, hessian: Array | None) -> Array | None:
@@ -86,8 +86,8 @@ def _quick_root(fit: Fit, hessian: Array | None) -> Array | None:
     """
     free = np.isfinite(fit.estimates).ravel()
     assert hessian is not None
-    factor = cholesky(hessian[np.ix_(free, free)])
-    return embedded_root(factor, free) if factor and factor.pivot > SUSPECT else None
+    factor = cholesky(submatrix(hessian, free))
+    return embedded_root(factor, free).full() if factor and factor.pivot > SUSPECT else None
 
 
 @contextmanager
@@ -103,7 +103,7 @@ def with_information(fit: Fit, data: Any, what: str) -> Iterator[tuple[Refit, Ar
     with refitted(fit, data, errors=True) as refit:
         if (root := working_root(refit.state, "expected")) is None:
             raise ValueError(f"{what} need the information, which this {fit.status} fit lacks")
-        yield refit, root
+        yield refit, root.full()
 
 
 def information_root(fit: Fit, data: Any, what: str) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from raphson import families
 from raphson.arrays import Array
 from raphson.formula import Spec
+from raphson.linalg import Root
 from raphson.models.arrays import MatrixSpec
 from raphson.models.files import (
     check,
@@ -72,6 +73,21 @@ def result_fields(result: Result) -> dict[str, Any]:
     }
 
 
+def _root_field(root: Root | None) -> Any:
+    if root is None or root.own is None:
+        return None if root is None else spelled(root.dense)
+    return {"dense": spelled(root.dense), "own": spelled(root.own)}
+
+
+def _read_root(saved: Any, size: int) -> Root | None:
+    if saved is None or not size:
+        return None if saved is None else Root(np.empty((0, 0)))
+    if isinstance(saved, dict):
+        dense = checked_array(saved, "dense", (size, len(saved["dense"][0])))
+        return Root(dense, checked_array(saved, "own", (size,)))
+    return Root(checked_array({"root": saved}, "root", (size, len(saved[0]))))
+
+
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     predictor = fit.predictor
     model = {
@@ -83,7 +99,8 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
         **spec_fields(predictor.spec),
         "classes": predictor.classes,
         **{name: getattr(fit, name) for name in (*_PLAIN, "notes")},
-        **{name: spelled(getattr(fit, name)) for name in (*_FLOATS, "estimates", "root")},
+        **{name: spelled(getattr(fit, name)) for name in (*_FLOATS, "estimates")},
+        "root": _root_field(fit.root),
         **{
             name: spelled(getattr(predictor, name))
             for name in ("beta", "direction", "blind", "precision")
@@ -162,13 +179,8 @@ def restore(saved: dict[str, Any]) -> Fit:
     check(0 < fields["nobs"] < 1e300, "nobs")
     check(0 <= fields["rank"] <= beta.size, "rank")
     check(not fields["dispersion"] < 0, "dispersion")
-    root = saved["root"]
-    if root is not None:
-        root = (
-            checked_array(saved, "root", (beta.size, len(root[0])))
-            if beta.size
-            else np.empty((0, 0))
-        )
+    root = _read_root(saved["root"], beta.size)
+    check(root is None or root.own is None or not predictor.family.shape, "root")
     return Fit(
         predictor=predictor,
         estimates=checked_array(saved, "estimates", beta.shape),

@@ -111,6 +111,8 @@ def separation_kind(state: Estimate) -> str | None:
 
     @portable
     def work(rows: Rows) -> list[int]:
+        if family.canonical and np.abs(model.eta(rows, z)).max() < 9:
+            return [0, len(rows)]
         slope = np.abs(np.atleast_2d(model.terms(rows, z, None).slope)).max(axis=0)
         certain = (slope < 1e-8) & np.atleast_2d(family.separable(rows.y, None)).any(axis=0)
         return [int(certain.sum()), len(rows)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from raphson.design import Basis
 from raphson.families import Family
 from raphson.families.base import Information, Terms
 from raphson.families.maths import typed
+from raphson.linalg import Bordered
 from raphson.objectives.penalty import Ridge
 from raphson.optimize.objective import Need, Operator, Point
 from raphson.sources import InMemory, PerRow, Rows, Source, Tally
@@ -36,18 +37,14 @@ class Likelihood:
     ridge: Ridge | None = None
     barrier: float = 0.0
     lasso: Array | None = None
+    width: int = field(init=False)
+    shape: tuple[int, ...] = field(init=False)
+    size: int = field(init=False)
 
-    @property
-    def width(self) -> int:
-        return self.source.layout.block.width
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*self.family.shape, self.width)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+    def __post_init__(self) -> None:
+        width = self.source.layout.block.width
+        shape = (*self.family.shape, width)
+        vars(self).update(width=width, shape=shape, size=math.prod(shape))
 
     @property
     def tally(self) -> Tally:
@@ -118,15 +115,25 @@ class Likelihood:
         """The same, with wide Hessians formed in float32."""
         return self.over(self.source.with_columns(lambda rows: replace(rows.block, single=True)))
 
+    def bordered(self, levels: slice | None) -> Likelihood:
+        """The same, with Hessians that are ``Bordered`` around these levels or else dense."""
+        if levels == self.source.layout.block.levels:
+            return self
+        return self.over(self.source.with_columns(lambda rows: replace(rows.block, levels=levels)))
+
+    @property
+    def order(self) -> int:
+        """The size of the dense matrix that factorising a Hessian comes down to."""
+        levels = self.source.layout.block.levels
+        return self.size - (levels.stop - levels.start if levels else 0)
+
     def eta(self, rows: Rows, z: Array) -> Array:
         return self.family.shifted(rows.block.times(z.reshape(self.shape)), rows.offset)
 
     def terms(self, rows: Rows, z: Array, information: Information | None) -> Terms:
         eta = self.eta(rows, z)
         terms = self.family.terms(eta, rows.y, information)
-        for edge, side in zip(self.family.domain, (1, -1), strict=True):
-            if math.isinf(edge):
-                continue
+        for side, edge in self.family.edges:
             room = side * (eta - edge)
             if not room.min(initial=1) > 0:
                 return terms._replace(loss=np.full_like(eta, np.inf))
@@ -150,8 +157,8 @@ class Likelihood:
         self, rows: Rows, z: Array, information: Information | None, matrix: bool
     ) -> list[Any]:
         """The rows' loss and gradient, then half their Hessian or else each one's curvature."""
-        block, rowwise = rows.block, self.family.rowwise
-        if block.compiled and rowwise:
+        block = rows.block
+        if block.compiled and (rowwise := self.family.rowwise):
             from raphson.objectives.fused import sweep_rows
 
             if matrix and not block.single and not z[block.at].any():
@@ -169,12 +176,14 @@ class Likelihood:
 
     def __call__(self, x: Array, need: Need = None) -> Point:
         if need is None:
-            return self._point(x, lambda rows: self._sweep(rows, x, None, False)[:2])[0]
+            work = portable(lambda rows: self._sweep(rows, x, None, False)[:2])
+            return self._point(x, *self.source.sum(work, self.size))
         if need == "operator":
             return self._with_operator(x)
         information: Information = "expected" if self.family.canonical else need
-        point, (half,) = self._point(x, lambda rows: self._sweep(rows, x, information, True), 2)
-        return replace(point, need=information, hessian=self._completed(half))
+        work = portable(lambda rows: self._sweep(rows, x, information, True))
+        loss, gradient, half = self.source.sum(work, self.size * self.order)
+        return self._point(x, loss, gradient, information, self._completed(half))
 
     def _with_operator(self, x: Array) -> Point:
         information: Information = "expected" if self.family.canonical else "observed"
@@ -187,33 +196,37 @@ class Likelihood:
             loss, gradient, curvature = self._sweep(rows, x, information, False)
             return [loss, gradient, [curvature]]  # lists add up by joining, in the rows' order
 
-        point, (parts,) = self._point(x, work)
-        return replace(point, need="operator", operator=self.operator(np.concatenate(parts, -1)))
+        loss, gradient, parts = self.source.sum(portable(work), self.size)
+        operator = self.operator(np.concatenate(parts, -1))
+        return replace(self._point(x, loss, gradient, "operator"), operator=operator)
 
     def _point(
-        self, x: Array, work: Callable[[Rows], list[Any]], order: int = 1
-    ) -> tuple[Point, list[Any]]:
-        """Value and gradient from the first two of the blocks' sums, and the other sums."""
-        loss, gradient, *others = self.source.sum(portable(work), self.size**order)
-        penalty, pull = self.penalty(x)
-        value = loss + self.constant + penalty
-        scale, noise = self._scale(value), self._noise(loss, value)
-        return Point(x, value, gradient.ravel() + pull, scale=scale, noise=noise), others
-
-    def _scale(self, value: float) -> float:
-        """Roughly the dispersion, in which decrements are judged."""
-        n = len(self.source)
-        if self.family.has_dispersion:
-            return max(2 * abs(value), 1e-13 * self.tally.size(self.family), 1e-300) / n
-        return min(self.tally.weight / n, 1.0)  # tiny weights must not loosen the test
-
-    def _noise(self, loss: float, value: float) -> float:
-        """How far rounding can move the value."""
-        magnitude = self.tally.size(self.family)
+        self, x: Array, loss: float, gradient: Array, need: Need = None, hessian: Any = None
+    ) -> Point:
+        """The point that the rows' sums make, with the penalty added."""
+        value, gradient, n = loss + self.constant, gradient.ravel(), len(self.source)
+        if self.ridge:
+            penalty, pull = self.penalty(x)
+            value, gradient = value + penalty, gradient + pull
+        magnitude = self._magnitude
         noise = 1e-13 * (abs(loss) + abs(self.constant) + math.sqrt(abs(value) * magnitude))
-        return noise if self.family.name == "gaussian" else noise + 1e-15 * magnitude
+        if self.family.name != "gaussian":
+            noise += 1e-15 * magnitude
+        # Decrements are judged in roughly the dispersion, and tiny weights must not loosen that.
+        if self.family.has_dispersion:
+            scale = max(2 * abs(value), 1e-13 * magnitude, 1e-300) / n
+        else:
+            scale = min(self.tally.weight / n, 1.0)
+        return Point(x, value, gradient, need, hessian, None, scale, noise)
 
-    def _completed(self, half: Array) -> Array:
+    @cached_property
+    def _magnitude(self) -> float:
+        return self.tally.size(self.family)
+
+    def _completed(self, half: Array) -> Any:
+        if levels := self.source.layout.block.levels:
+            bordered = Bordered.from_half(half, levels)
+            return bordered + self.ridge.sparse_hessian(self.basis) if self.ridge else bordered
         whole: Array = half + half.T
         if self.ridge:
             whole += self.ridge.hessian(self.basis, self.family.shape)
@@ -226,7 +239,8 @@ class Likelihood:
             own = rows.own(curvature)
             return [self.family.half_gram(rows.block.half_gram, own, rows.weights)]
 
-        return self._completed(self.source.sum(portable(work, curvature), self.size**2)[0])
+        (half,) = self.source.sum(portable(work, curvature), self.size * self.order)
+        return typed(self._completed(half))
 
     def operator(self, curvature: PerRow) -> Operator:
         """The same matrix, never formed."""

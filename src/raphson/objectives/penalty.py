@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,11 +29,14 @@ class Ridge:
         return basis.pull_back(self.strength * beta)
 
     def hessian(self, basis: Basis, shape: tuple[int, ...]) -> Array:
-        if basis.mix is None:  # centring moves only the intercept, which is not penalised
-            one = np.diag(self.strength)
-        else:
-            one = basis.mix.T * self.strength @ basis.mix
+        # Centring moves only the intercept, which is not penalised.
+        one = np.diag(self.strength) if basis.mix is None else self.sparse_hessian(basis).toarray()
         return np.kron(np.eye(shape[0]) - 1 / (shape[0] + 1), one) if shape else one
+
+    def sparse_hessian(self, basis: Basis) -> Any:
+        """The same for one linear predictor."""
+        change = basis.matrix()
+        return change.T @ (change * self.strength[:, None])
 
     def diagonal(self, shape: tuple[int, ...]) -> Array:
         return self.strength * (shape[0] / (shape[0] + 1) if shape else 1)

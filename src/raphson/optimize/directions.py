@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.linalg import Cholesky, cholesky
+from raphson.linalg import Cholesky, damped_cholesky
 from raphson.optimize.objective import Need, Objective, Operator, Point
 
 
@@ -43,18 +43,7 @@ class Direction:
 
 def newton_step(point: Point, factor: Cholesky) -> Step:
     vector = -factor.solve(point.gradient)
-    return Step(vector, -float(point.gradient @ vector), factor=factor, need=point.need)
-
-
-def damped_cholesky(hessian: Array) -> Cholesky:
-    """Factorise after adding to the diagonal as little as makes the matrix definite."""
-    hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
-    size = np.abs(hessian.diagonal())
-    size = np.diag(np.where(size > 0, size, size.max() or 1.0))
-    for power in range(-12, 300, 2):
-        if factor := cholesky(hessian + 10.0**power * size):
-            return factor
-    return Cholesky(np.sqrt(size), 1.0)
+    return Step(vector, -float(point.gradient.dot(vector)), factor=factor, need=point.need)
 
 
 class NewtonDirection(Direction):
@@ -65,7 +54,7 @@ class NewtonDirection(Direction):
 
     def propose(self, objective: Objective, point: Point) -> Step:
         assert point.hessian is not None
-        factor = cholesky(point.hessian)
+        factor = point.factor
         if factor is None and point.need == "observed":
             return self.propose(objective, objective(point.x, "expected"))
         if factor is None:

@@ -64,7 +64,7 @@ def descend(
         if direction.need and not point.need:
             point = evaluate(point.x, direction.need)
         step = direction.propose(evaluate, point)
-        size = math.sqrt(point.gradient @ point.gradient)
+        size = math.sqrt(point.gradient.dot(point.gradient))
         log.record(solver.name, point.value, step.decrement / 2, size, taken)
         mine.append(log.rows[-1])
         if done(point, step):
@@ -73,9 +73,9 @@ def descend(
             return Run(point, step, "max_iter")
         if stop and stop(mine):
             return Run(point, step, "stopped")
-        here = Trial(0.0, point.value, float(point.gradient @ step.vector), point)
+        here = Trial(0.0, point.value, float(point.gradient.dot(step.vector)), point)
         trial = solver.rule(_line(evaluate, point, step, direction.need), here, step.first)
-        if trial is None or np.array_equal(trial.point.x, point.x):
+        if trial is None or not np.count_nonzero(trial.point.x != point.x):
             return Run(point, step, "stalled")
         direction.learn(point, trial.point)
         point, taken = trial.point, trial.t
@@ -96,6 +96,6 @@ def _line(objective: Objective, point: Point, step: Step, need: Need) -> Line:
         )
         if not new.finite:
             return Trial(t, math.inf, math.nan, new)
-        return Trial(t, new.value, float(new.gradient @ vector), new)
+        return Trial(t, new.value, float(new.gradient.dot(vector)), new)
 
     return at

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.linalg import Cholesky, cholesky, submatrix
 
 # The curvature that a solver asks for: the Hessian, its expectation, or products with it.
 Need: TypeAlias = Literal["observed", "expected", "operator"] | None
@@ -45,7 +47,10 @@ class Operator:
 
 @dataclass(frozen=True, eq=False)
 class Point:
-    """An objective evaluated at ``x``, with the curvature named by ``need``."""
+    """An objective evaluated at ``x``, with the curvature named by ``need``.
+
+    A likelihood that was asked to be ``bordered`` gives its Hessian in that form.
+    """
 
     x: Array
     value: float
@@ -60,10 +65,37 @@ class Point:
     def finite(self) -> bool:
         return math.isfinite(self.value) and bool(np.isfinite(self.gradient).all())
 
+    @cached_property
+    def factor(self) -> Cholesky | None:
+        """The Hessian's, if there is one and it is positive definite."""
+        return None if self.hessian is None else cholesky(self.hessian)
+
 
 class Objective(Protocol):
     def __call__(self, x: Array, need: Need = None) -> Point:
         """Evaluate in one pass. Outside the domain, the value is not finite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """An objective of the ``free`` variables alone, with the others at zero."""
+
+    objective: Objective
+    free: Array
+
+    def embed(self, u: Array) -> Array:
+        x = np.zeros(len(self.free))
+        x[self.free] = u
+        return x
+
+    def __call__(self, x: Array, need: Need = None) -> Point:
+        point, free = self.objective(self.embed(x), need), self.free
+        hessian = None if point.hessian is None else submatrix(point.hessian, free)
+        operator = None
+        if whole := point.operator:
+            operator = Operator(lambda v: whole.times(self.embed(v))[free], whole.diagonal[free])
+        gradient = point.gradient[free]
+        return replace(point, x=x, gradient=gradient, hessian=hessian, operator=operator)
 
 
 @dataclass(frozen=True, eq=False)

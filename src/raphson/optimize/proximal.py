@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from raphson.arrays import Array
-from raphson.optimize.directions import damped_cholesky
+from raphson.linalg import damped_cholesky
 
 # A zero stays put unless its slope exceeds its penalty by more than rounding.
 MARGIN = 1 + 1e-10

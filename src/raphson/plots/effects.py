@@ -22,7 +22,7 @@ def _class_limits(fit: Fit, new: Any, mean: Array, level: float) -> Array:
     """Limits for each class's probability, by the delta method on its logit."""
     assert fit.root is not None
     design = fit.predictor.score(new, "nan", {}).design
-    others = [design.times(root) for root in np.split(fit.root, len(mean) - 1)]
+    others = [design.times(root) for root in np.split(fit.root.dense, len(mean) - 1)]
     moves = np.array([np.zeros_like(others[0]), *others])
     error = np.linalg.norm(moves - np.einsum("kn,knr->nr", mean, moves), axis=2) / (1 - mean)
     half = fit.quantile(level) * error

@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.design import Block
+from raphson.design.levels import longest_run, may_have_levels, partners
 from raphson.sources.rows import PerRow, Rows
 from raphson.sources.tally import Tally
 
 Answer = TypeVar("Answer")
 Sums = Callable[[Rows], Sequence[Any]]
 Work = TypeVar("Work", bound=Callable[..., Any])
+_GLANCE = 20_000  # rows, which mostly show that a sparse matrix has no factor in it
 
 
 def portable(work: Work, *needs: Any) -> Work:
@@ -125,6 +128,17 @@ class Source(ABC):
     def reach(self, step: Array) -> float:
         """A bound on the change that a step makes in any linear predictor, known without a pass."""
         return math.inf
+
+    @cached_property
+    def levels(self) -> slice | None:
+        """A long run of columns of which no row has two, if there is one."""
+        block = self.layout.block
+        if self.outputs > 1 or not may_have_levels(block, self.entries_per_row):
+            return None
+        if len(block) > _GLANCE and not longest_run(partners(block.rows(slice(_GLANCE)))):
+            return None
+        found = self.each(lambda rows: partners(rows.block), 16 * block.width)
+        return longest_run(reduce(np.minimum, found))
 
     @property
     def observations(self) -> int:

@@ -7,18 +7,24 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.design import Block
 from raphson.runtime import in_order
-from raphson.sources.base import Answer, Source
+from raphson.sources.base import Answer, Source, Sums
 from raphson.sources.rows import PerRow, Rows
 from raphson.sources.tally import Tally
 
 _CELLS = 2**21  # entries in a block, which has to outweigh the cost of handing it to a thread
 _ROWS = 2**16  # so that a block's per-row temporaries stay in cache
+
+
+@np.errstate(all="ignore")
+def _quietly(work: Callable[[Rows], Answer], rows: Rows) -> Answer:
+    return work(rows)
 
 
 class InMemory(Source):
@@ -29,7 +35,7 @@ class InMemory(Source):
         self.threads, self.outputs = threads, outputs
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._rows.y)
 
     @property
     def rows(self) -> Rows:
@@ -49,12 +55,17 @@ class InMemory(Source):
     def _only_block(self) -> Rows | None:
         """All the rows, if they are so few that dividing them up would be most of a pass."""
         few = len(self) * self.outputs <= _ROWS and len(self) * self.rows.block.width <= _CELLS / 8
-        return self.rows[0 : len(self)] if few else None
+        if few and self._rows.block.is_ready:
+            return self._rows
+        return self._rows[0 : len(self)] if few else None
+
+    def sum(self, work: Sums, size: int = 0) -> list[Any]:
+        only = self._only_block
+        return super().sum(work, size) if only is None else list(_quietly(work, only))
 
     def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         if self._only_block is not None:
-            with np.errstate(all="ignore"):
-                return iter([work(self._only_block)])
+            return iter([_quietly(work, self._only_block)])
         n, per_row = len(self), self.rows.block.entries_per_row
         # Columns stored apart and converted copies are read twice, so they have to stay in cache.
         twice = self.rows.block.by_columns or not self.rows.block.is_ready
@@ -63,13 +74,8 @@ class InMemory(Source):
         step = max(min(cells / per_row, _ROWS / self.outputs**1.3), least / per_row / self.outputs)
         count = math.ceil(n / step)
         count = max(count, 1) if count <= 2 else -(-count // 4) * 4
-
-        def on(span: slice) -> Answer:
-            with np.errstate(all="ignore"):
-                return work(self.rows[span])
-
-        edges = [n * k // count for k in range(count + 1)]
-        return in_order(on, [slice(*pair) for pair in pairwise(edges)], self.threads)
+        spans = [slice(*pair) for pair in pairwise(n * k // count for k in range(count + 1))]
+        return in_order(lambda span: _quietly(work, self.rows[span]), spans, self.threads)
 
     def responses(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         return iter([work(self._rows)])

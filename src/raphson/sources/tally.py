@@ -10,6 +10,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.families import Family
+from raphson.families.maths import typed
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +59,9 @@ class Tally:
         return Tally(np.array([low, high]), self.weight * np.array([1 - share, share]), False)
 
     def total(self, values: Array | float) -> float:
-        if np.ndim(values) == 0:
+        if not getattr(values, "ndim", 0):
             return float(values) * self.weight
-        return float(np.sum(values) if self.weights is None else self.weights @ values)
+        return float(typed(values).sum() if self.weights is None else self.weights @ values)
 
     @cached_property
     def weight(self) -> float:

@@ -1,14 +1,15 @@
-"""Factorisations of symmetric matrices, all indifferent to the units of the columns."""
+"""Factorisations of dense symmetric matrices, all indifferent to the units of the columns."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from raphson.arrays import Array
+from raphson.linalg.roots import Root
 
 _PANEL = 64
 _HARMLESS = 1e3  # the squared length of a blend whose cancellation costs too little to count
@@ -16,23 +17,38 @@ _HARMLESS = 1e3  # the squared length of a blend whose cancellation costs too li
 
 @dataclass(frozen=True, eq=False)
 class Cholesky:
-    """H = L L'. ``pivot`` is the least share of a column that earlier ones leave unexplained.
-
-    A share is marked down if it is the residue of a long blend of columns: several modest
-    pivots in a chain lose as many digits as one tiny one.
-    """
+    """H = L L'. ``units`` are the roots of H's diagonal, or of what it was before it cancelled."""
 
     lower: Array
-    pivot: float
+    units: Array
+
+    @cached_property
+    def pivot(self) -> float:
+        """The least share of a column that earlier ones leave unexplained.
+
+        A share is marked down if it is the residue of a long blend of columns: several modest
+        pivots in a chain lose as many digits as one tiny one.
+        """
+        if not self.lower.size:
+            return 1.0
+        blends = lapack.dtrtrs(self.lower, _probes(len(self.units)) * self.units[:, None], True)[0]
+        growth = float((blends * blends).sum(axis=1).max())
+        return min(float((self.lower.diagonal() / self.units).min()) ** 2, _HARMLESS / growth)
 
     def solve(self, b: Array) -> Array:
-        return lapack.dpotrs(self.lower, b, lower=True)[0] if b.size else b
+        return lapack.dpotrs(self.lower, b, True)[0] if b.size else b
+
+    def residues(self) -> Array:
+        """The length of what earlier columns leave of each, over the first column's length."""
+        return np.asarray(self.lower.diagonal() / self.units[:1])
+
+    def compact_root(self) -> Root:
+        """A root of the inverse of H."""
+        return Root(lapack.dtrtri(self.lower, True)[0].T if self.lower.size else self.lower)
 
     def inverse_root(self) -> Array:
         """R with R R' equal to the inverse of H."""
-        if not self.lower.size:
-            return self.lower
-        return np.asarray(lapack.dtrtri(self.lower, lower=True)[0].T)
+        return self.compact_root().full()
 
 
 @lru_cache(8)
@@ -41,29 +57,21 @@ def _probes(size: int) -> Array:
     return np.asarray(np.cos(np.arange(1.0, size + 1)[:, None] ** 2 * [1, 2, 3, 5]) * 0.5**0.5)
 
 
-def cholesky(matrix: Array) -> Cholesky | None:
-    """The factorisation, or None if the matrix is not numerically positive definite."""
+def cholesky(matrix: Array, squares: Array) -> Cholesky | None:
+    """None unless every column keeps more than rounding of its square."""
     if not matrix.size:
-        return Cholesky(matrix, 1.0)
-    lower, failed = lapack.dpotrf(matrix.T, lower=True)
+        return Cholesky(matrix, np.empty(0))
+    lower, failed = lapack.dpotrf(matrix.T, True)
     if failed:
         return None
-    pivot = float((lower.diagonal() ** 2 / matrix.diagonal()).min())
-    if not pivot > 1e-15:
-        return None
-    probes = _probes(len(matrix)) * np.sqrt(matrix.diagonal())[:, None]
-    growth = float((lapack.dtrtrs(lower, probes, lower=True)[0] ** 2).sum(axis=1).max())
-    return Cholesky(lower, min(pivot, _HARMLESS / growth))
+    units = np.sqrt(squares)
+    return Cholesky(lower, units) if (lower.diagonal() / units).min() > 1e-15**0.5 else None
 
 
-def dependencies(gram: Array, threshold: float) -> tuple[Array, Array]:
-    """Find the columns that earlier ones explain to all but ``threshold`` of their square.
-
-    Returns their indices and a matrix with one column for each: 1 at its own place, less
-    its regression on the earlier independent columns. X times that column is nearly zero.
-    """
+def dependencies(gram: Array, threshold: float, squares: Array) -> tuple[Array, Array]:
+    """The columns that keep under ``threshold`` of their squares, and the blends that show it."""
     size = len(gram)
-    unit = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
+    unit = np.sqrt(np.where(squares > 0, squares, 1.0))
     lower = gram / unit / unit[:, None]
     independent, probes = np.ones(size, bool), _probes(size).copy()
     for start in range(0, size, _PANEL):
