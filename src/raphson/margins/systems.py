@@ -55,7 +55,7 @@ def _factor(gram: Array, ridge: Array, root: Callable[[], Array]) -> Cholesky:
     if factor is not None and factor.pivot > 1e-11:
         return factor
     upper = np.linalg.qr(np.vstack([root(), np.diag(np.sqrt(ridge))]), "r")
-    return Cholesky(np.asarray(upper).T, 0.0)
+    return Cholesky(np.asarray(upper).T, np.sqrt(gram.diagonal() + ridge))
 
 
 def _by_columns(problem: Problem, listed: Array, stiffness: Array) -> Cholesky:
