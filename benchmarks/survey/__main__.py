@@ -1,16 +1,18 @@
 """Time every feature through every interface, and print a Markdown table, worst ratio first."""
 
 import argparse
+import logging
 import re
 import sys
 import time
+import traceback
 import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from benchmarks.survey import analysis, commands, families, formulas, lassos, learners, serving
-from benchmarks.survey.contest import PATIENCE, contest
+from benchmarks.survey.contest import contest
 
 ROWS = [
     row
@@ -28,14 +30,10 @@ def _line(row, outcome, slack):
     ours = _time(outcome.ours) + f" (**off by {outcome.excess:.0e}**)" * (
         not outcome.excess <= slack
     )
-    late = [name for name, why in outcome.others.items() if why == "overtime"]
-    if outcome.times:
-        name = min(outcome.times, key=outcome.times.get)
-        ratio = outcome.times[name] / outcome.ours
-        rest = f"{name} {_time(outcome.times[name])} | {ratio:.2f}x"
-    elif late:
-        ratio = PATIENCE / outcome.ours
-        rest = f"{late[0]} over {PATIENCE:.0f} s | over {ratio:.2f}x"
+    if times := outcome.times or outcome.bounds:
+        name, over = min(times, key=times.get), "" if outcome.times else "over "
+        ratio = times[name] / outcome.ours
+        rest = f"{name} {over}{_time(times[name])} | {over}{ratio:.2f}x"
     else:
         ratio, rest = np.inf, f"{'none as accurate' if outcome.others else 'none'} | -"
     return ratio, f"| {row} | {ours} | {rest} |"
@@ -49,6 +47,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="changes the data and their shapes")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    logging.disable()  # adelie logs being interrupted
 
     lines = []
     for row in sorted(ROWS, key=lambda row: row.size.large):  # small fits warm the peers up
@@ -56,8 +55,13 @@ def main():
         if not re.search(arguments.only, str(row)) or arguments.size not in (None, kind):
             continue
         row, began = replace(row, size=row.size.varied(arguments.seed)), time.perf_counter()
-        task = row.build(np.random.default_rng([arguments.seed, 1]), row.size, row.interface)
-        outcome = contest(task, arguments.ours)
+        try:
+            task = row.build(np.random.default_rng([arguments.seed, 1]), row.size, row.interface)
+            outcome = contest(task, arguments.ours)
+        except Exception:  # it counts as the worst of losses, and the other rows still run
+            lines.append((0.0, f"| {row} | **failed** | | |"))
+            print(lines[-1][1], traceback.format_exc(), sep="\n", file=sys.stderr)
+            continue
         lines.append(_line(row, outcome, task.slack))
         notes = {name: _time(seconds) for name, seconds in outcome.times.items()} | outcome.others
         detail = "".join(f"; {name}: {note}" for name, note in notes.items() if note != "slower")

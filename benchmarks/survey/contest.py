@@ -30,20 +30,25 @@ class Outcome:
     ours: float
     excess: float = 0.0  # raphson's, over the least loss that anyone found
     times: dict[str, float] = field(default_factory=dict)  # of the accurate peers
+    bounds: dict[str, float] = field(default_factory=dict)  # still inaccurate after this long
     others: dict[str, str] = field(default_factory=dict)  # why each of the rest has no time
 
 
 @contextmanager
 def _within(seconds):
     def stop(*_):
+        late.append(True)
         raise Overtime
 
+    late = []
     signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
+    if late:  # adelie catches everything
+        raise Overtime
 
 
 _pools = cache(ThreadpoolController)  # found on first use, when every peer has been imported
@@ -72,8 +77,11 @@ def _best(fit, guess):
     return min(_clock(fit)[0] for _ in range(repeats))
 
 
-def _search(peer, excess, slack, to_beat):
-    """Find the loosest accurate setting. Return its time and call, or why there is none."""
+def _search(peer, excess, slack, to_beat, ours):
+    """Find the loosest accurate setting. Return its time and call.
+
+    Failing that, return the time that was not enough, or in words why there is none.
+    """
     tuned = inspect.signature(peer.fit).parameters
     calls = [partial(peer.fit, setting) for setting in peer.ladder] if tuned else [peer.fit]
     hopeless = REACH**2 * to_beat  # for an accurate fit, which a looser setting may yet hasten
@@ -90,7 +98,7 @@ def _search(peer, excess, slack, to_beat):
         except Overtime:
             if to_beat < np.inf:
                 return found or "slower"
-            tight, why = k, "overtime"
+            tight, why = k, limit
             continue
         if seconds < 0.03 or (to_beat < 0.01 and seconds < 0.1):  # it may have been a cold start
             seconds = min(seconds, *(_clock(calls[k])[0] for _ in range(1 + (seconds < 0.01))))
@@ -100,7 +108,9 @@ def _search(peer, excess, slack, to_beat):
             loose = k
         if seconds > (hopeless if accurate else REACH * to_beat):
             return found or "slower"
-        if time.perf_counter() - began > PATIENCE and (found or peer.climbs):
+        if peer.climbs and not found and seconds > 5 * ours:
+            return seconds
+        if found and time.perf_counter() - began > PATIENCE:
             break
     return found or why or f"off by {gap:.0e}"
 
@@ -125,10 +135,10 @@ def contest(task, alone=False):
         for name, peer in task.peers.items():
             to_beat = min((seconds for seconds, _ in found.values()), default=np.inf)
             try:
-                result = _search(Peer.of(peer), excess, task.slack, to_beat)
+                result = _search(Peer.of(peer), excess, task.slack, to_beat, outcome.ours)
             except Exception as error:  # one peer's failure does not end the survey
                 result = f"{type(error).__name__}: {error!s:.60}"
-            (outcome.others if isinstance(result, str) else found)[name] = result
+            {tuple: found, float: outcome.bounds, str: outcome.others}[type(result)][name] = result
     outcome.excess = float(np.max(ours - least))
 
     quickest = min((seconds for seconds, _ in found.values()), default=np.inf)

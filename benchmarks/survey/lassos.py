@@ -11,7 +11,7 @@ import raphson as rp
 from benchmarks import data, peers, penalties
 from benchmarks.race import Task
 from benchmarks.survey import doors, rsession
-from benchmarks.survey.rows import MIDDLE, SMALL, Size, agreeing, rows
+from benchmarks.survey.rows import SMALL, Size, agreeing, rows
 from raphson.sklearn import GLMClassifier
 
 with suppress(ImportError):  # adelie is optional, and no timing may include its import
@@ -31,15 +31,17 @@ def problem(rng, size, family):
 
 def _rivals(strengths, family, X, y):
     F = np.asfortranarray(X)
-    rivals = {"adelie": penalties.adelie_path(F, y, strengths, family, threads=1)}
-    if len(y) > 5000:
-        rivals["adelie, 2 threads"] = penalties.adelie_path(F, y, strengths, family)
+    rivals = {}
     if family == "gaussian" and len(strengths) > 1:
         rivals["scikit-learn"] = penalties.sklearn_path(F, y, strengths)
     elif family == "gaussian":
         lasso = {"alpha": strengths[0] / len(y), "precompute": True}
         rivals["scikit-learn"] = peers.sklearn("Lasso", F, y, **lasso)
-    return rivals | {"glum": penalties.glum_path(F, y, strengths, family)}
+    rivals["adelie"] = penalties.adelie_path(F, y, strengths, family, threads=1)
+    rivals["glum"] = penalties.glum_path(F, y, strengths, family)
+    if len(y) > 5000:
+        rivals["adelie, 2 threads"] = penalties.adelie_path(F, y, strengths, family)
+    return rivals
 
 
 def _task(ours, rivals, X, y, strengths, family, interface):
@@ -104,7 +106,7 @@ ROWS = [
     *rows("lasso, logistic", partial(_single, "binomial"), [SMALL], ("pandas", "CSV")),
     *rows("lasso, logistic", partial(_single, "binomial"), [WIDE], ("polars", "Parquet")),
     *rows("path, least squares", partial(_path, "gaussian"), (SMALL, WIDE)),
-    *rows("path, logistic", partial(_path, "binomial"), (SMALL, MIDDLE)),
-    *rows("cv, least squares", partial(_validation, "gaussian"), (SMALL, WIDE)),
+    *rows("path, logistic", partial(_path, "binomial"), (SMALL, Size(10_000, 16))),
+    *rows("cv, least squares", partial(_validation, "gaussian"), (SMALL, Size(14_000, 30))),
     *rows("cv, logistic", partial(_validation, "binomial"), (SMALL, Size(6000, 14))),
 ]

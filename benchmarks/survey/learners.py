@@ -16,10 +16,16 @@ import raphson as rp
 from benchmarks import data, online, peers, svm, words
 from benchmarks.survey import doors
 from benchmarks.survey.models import LOGISTIC
-from benchmarks.survey.rows import MIDDLE, SMALL, Size, as_good, by_epochs, rows
+from benchmarks.survey.rows import MIDDLE, SMALL, Peer, Size, as_good, by_epochs, rows
 from raphson.sklearn import MLPClassifier, SVMClassifier
 
 HELD_OUT = 5000
+
+
+def _svm_rivals(X, y):
+    """LIBLINEAR's tolerance bounds a projected gradient, and only coarse ones are of use."""
+    ladder = (3, 1, 0.3, 0.1, 0.03, 0.01, 0.001)
+    return {name: Peer(fit, ladder) for name, fit in svm.task(X, y).peers.items()}
 
 
 def _svm(rng, size, interface):
@@ -28,7 +34,7 @@ def _svm(rng, size, interface):
         y = data.coin(rng, data.signal(rng, X, 3))
     else:
         X, y = LOGISTIC.problem(rng, size)
-    given, rivals = doors.through(interface, X, y, lambda X, y: svm.task(X, y).peers)
+    given, rivals = doors.through(interface, X, y, _svm_rivals)
 
     def ours():
         if interface == "estimator":
@@ -41,13 +47,13 @@ def _svm(rng, size, interface):
 
 
 def _text(rng, size, _):
-    """From raw texts to an SVM, with a column for each of about this many words in a text."""
+    """From raw texts to an SVM, whose size counts texts, and words in each."""
     texts = words.corpus(words.ALPHABETS["ASCII"], size.rows, size.columns, rng.integers(2**30))
     count = CountVectorizer(token_pattern=r"\w+").fit_transform
     X = count(texts).astype(float)
     table = pd.DataFrame({"y": data.coin(rng, data.signal(rng, X, 3)), "text": texts})
     y = table["y"].to_numpy()
-    rivals = doors.deferred(lambda X, y: svm.task(X, y).peers, lambda: (count(table["text"]), y))
+    rivals = doors.deferred(_svm_rivals, lambda: (count(table["text"]), y))
     rivals = {"CountVectorizer and LinearSVC": rivals["scikit-learn LinearSVC"]}
     return replace(
         svm.task(X, y), ours=lambda: rp.svm("y ~ words(text)", table).estimates, peers=rivals
@@ -126,8 +132,8 @@ def _stream(count):
 
 
 ROWS = [
-    *rows("SVM", _svm, (SMALL, Size(40_000, 20)), ("arrays", "estimator")),
-    *rows("SVM", _svm, (Size(900, 3000), Size(50_000, 30_000)), ["sparse"]),
+    *rows("SVM", _svm, (SMALL, Size(25_000, 16)), ("arrays", "estimator")),
+    *rows("SVM", _svm, (Size(900, 3000), Size(35_000, 20_000)), ["sparse"]),
     *rows("SVM", _svm, [SMALL], ("polars", "Parquet")),
     *rows("SVM", _svm, [MIDDLE], ("pandas", "CSV")),
     *rows("SVM on words()", _text, (Size(800, 14), Size(12_000, 22)), ["pandas"]),
