@@ -10,7 +10,7 @@ from scipy import optimize, sparse, special, stats
 from sklearn.linear_model import ElasticNet, LogisticRegression
 
 import raphson as rp
-from raphson.estimation import lasso, proximal
+from raphson.estimation import abreast, proximal, working_sets
 
 MEANS = {
     "identity": lambda eta: eta,
@@ -63,10 +63,12 @@ def assert_optimal(slope, b, l1, l2=0.0, tolerance=1e-6):
     assert np.abs(slope[~moving]).max(initial=0) <= 1 + tolerance
 
 
-@pytest.fixture(params=["whole", "working sets", "swept", "by columns"])
+@pytest.fixture(params=["abreast", "whole", "working sets", "swept", "by columns"])
 def route(request, monkeypatch):
-    if request.param != "whole":
-        monkeypatch.setattr(lasso, "_FEWEST", 3)
+    if request.param != "abreast":
+        monkeypatch.setattr(abreast, "_WIDEST", 0)
+    if request.param not in ("abreast", "whole"):
+        monkeypatch.setattr(working_sets, "_FEWEST", 3)
     if request.param in ("swept", "by columns"):
         request.getfixturevalue("large_paths")
         monkeypatch.setattr(proximal, "_WORTH_COMPILING", 0)

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn.linear_model import ElasticNet, Ridge, enet_path
 
 import raphson as rp
+from raphson.design import block
 
 
 @pytest.fixture
@@ -226,3 +227,57 @@ def test_a_streamed_path_equals_the_one_in_memory(rows, tmp_path):
 
     whole = rp.path("count ~ a + b * g", rows, **options)
     np.testing.assert_allclose(streamed.coef, whole.coef, atol=1e-5)
+
+
+def test_a_scale_that_is_constant_without_one_fold_adds_nothing_to_that_folds_fit():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.standard_normal(60), "u": 0.3, "fold": np.arange(60) % 3})
+    data.loc[[0, 3], "u"] = 5.0, 7.0
+    data["y"] = data.x + data.u + rng.standard_normal(60)
+
+    with_it, without = (
+        rp.cv(formula, data, l1=[5, 1, 0.1], folds="fold").losses
+        for formula in ("y ~ x * scale(u)", "y ~ x")
+    )
+
+    np.testing.assert_allclose(with_it[0], without[0])
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+@pytest.mark.parametrize("rows", [25, 200])
+def test_a_long_path_of_a_small_model_is_optimal_at_every_strength(rows, l1_ratio):
+    rng = np.random.default_rng(rows)
+    X = rng.standard_normal((rows, 40)) + 2 * rng.standard_normal((rows, 1))
+    X[:, 7] = X[:, 0]
+    y, w = rng.poisson(np.exp(0.2 * X[:, 0])), rng.uniform(0.5, 2, rows)
+
+    found = rp.path(X, y, family="poisson", weights=w, l1_ratio=l1_ratio, steps=130)
+
+    b, table = found.coef.to_numpy(), found.table
+    mean = np.exp(b[:, :1] + b[:, 1:] @ X.T)
+    assert_on_the_path(w * (mean - y), X, b, table)
+    deviances = 2 * (stats.poisson.logpmf(y, y) - stats.poisson.logpmf(y, mean)) @ w
+    np.testing.assert_allclose(table.deviance, deviances, rtol=1e-8)
+
+
+def test_a_wide_path_is_optimal_in_the_columns_that_it_only_bounds(monkeypatch):
+    monkeypatch.setattr(block, "_SMALL", 0)
+    monkeypatch.setattr(block, "_COMPILED", 0)
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((61, 1500)) + 3
+    X[:, 300:450] = X[:, :1]
+    y = X[:, :4].sum(axis=1) + rng.standard_normal(61)
+
+    found = rp.path(X, y, steps=30)
+
+    b = found.coef.to_numpy()
+    assert_on_the_path(b[:, :1] + b[:, 1:] @ X.T - y, X, b, found.table)
+
+
+def assert_on_the_path(slopes, X, b, table):
+    """``slopes`` has a row for each strength, with the loss's slope in each linear predictor."""
+    l1, l2 = table[["l1", "l2"]].to_numpy().T[..., None]
+    pulls, moving = (slopes @ X + l2 * b[:, 1:]) / l1, b[:, 1:] != 0
+    np.testing.assert_allclose(slopes.sum(axis=1, keepdims=True) / l1, 0, atol=1e-6)
+    np.testing.assert_allclose(pulls[moving], -np.sign(b[:, 1:])[moving], atol=1e-6)
+    assert np.abs(pulls).max() <= 1 + 1e-6

@@ -122,7 +122,14 @@ def behind_walls(
             stop=lambda rows: len(rows) > patience,
         )
 
-    for count, height in enumerate(wall_heights(model, restrict(model)(x))):
+    return down_the_walls(wall_heights(model, restrict(model)(x)), x, run_behind)
+
+
+def down_the_walls(
+    heights: Array, x: Array, run_behind: Callable[[float, Array, float], Run]
+) -> Iterator[Run]:
+    """Each run starts where the last ended, and is told after how many iterations to stop."""
+    for count, height in enumerate(heights):
         run = run_behind(height, x, 40 if count > 2 else math.inf)
         if count > 2 and run.status in ("stalled", "stopped"):
             return  # rows on the edge are as near to it as they can come

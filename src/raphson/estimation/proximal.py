@@ -143,8 +143,9 @@ class ProximalNewton(Direction):
             return None
         cells = np.asarray(AllClasses(model.over(source.thinned(count)))(x, "expected").hessian)
         cells[np.diag_indices(len(x))] *= 1.001
+        cells = np.ascontiguousarray(cells * (len(source) / count))
         seen = cells.diagonal().min() > 0
-        return Matrix(cells * (len(source) / count), self._compiled) if seen else None
+        return Matrix(cells, self._compiled) if seen else None
 
     @cached_property
     def _columns(self) -> Any:

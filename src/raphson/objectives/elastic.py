@@ -15,6 +15,8 @@ from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.objective import Need, Objective, Point
 from raphson.optimize.proximal import least_slope
 
+CANCELLED = 1e-4  # a sum below this share of its terms has lost too many digits
+
 
 @dataclass(frozen=True, eq=False)
 class AllClasses:
@@ -63,7 +65,7 @@ class FromGram:
         image = origin.hessian @ move
         value = origin.value + float((origin.gradient + image / 2) @ move)
         sizes = origin.value + float(origin.hessian.diagonal() @ move**2)
-        if not value > 1e-4 * sizes:  # too many digits cancel
+        if not value > CANCELLED * sizes:
             return self.exact(x)
         scale = origin.scale * value / origin.value
         return Point(x, value, origin.gradient + image, scale=scale, noise=1e-13 * sizes)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from raphson.arrays import Array
 from raphson.linalg import damped_cholesky
@@ -49,9 +49,13 @@ class Matrix:
         return np.asarray(self.cells @ v + ridge * v)
 
     def solve(self, face: Array, b: Array, ridge: Array) -> Array:
-        part = self.cells[face][:, face] + np.diag(ridge[face])
-        out = np.zeros(len(b))
-        out[face] = damped_cholesky(part).solve(b[face])
+        at, out = np.flatnonzero(face), np.zeros(len(b))
+        part = self.cells.take(at, 0).take(at, 1)
+        diagonal = part.reshape(-1)[:: len(at) + 1]
+        diagonal[:] = (diagonal + ridge[at]) * (1 + 1e-12)
+        _, solved, singular = lapack.dposv(part.T, b[at], lower=True)
+        sound = not singular and np.isfinite(solved).all()
+        out[at] = solved if sound else damped_cholesky(part).solve(b[at])
         return out
 
     def sweep(self, x: Array, slope: Array, l1: Array, ridge: Array, gained: float) -> bool:
@@ -74,7 +78,9 @@ class Matrix:
 
 def least_slope(x: Array, slope: Array, l1: Array) -> Array:
     """The subgradient nearest zero, which vanishes at the optimum and nowhere else."""
-    return np.asarray(slope + np.where(x == 0, -np.clip(slope, -l1, l1), l1 * np.sign(x)))
+    return np.asarray(
+        slope + np.where(x == 0, np.maximum(np.minimum(-slope, l1), -l1), l1 * np.sign(x))
+    )
 
 
 def _change(x: Array, move: Array, slope: Array, l1: Array, image: Array) -> float:

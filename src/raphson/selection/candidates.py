@@ -10,6 +10,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError, DataError
 from raphson.estimation import Estimate, NotFinite, estimate
+from raphson.estimation.abreast import is_convex
 from raphson.estimation.theta import with_theta
 from raphson.families import Gaussian
 from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT
@@ -19,7 +20,7 @@ from raphson.models.fit import Fit
 from raphson.models.refit import Refit
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
-from raphson.selection.nearby import Expansion, is_convex
+from raphson.selection.nearby import Expansion
 from raphson.selection.scope import Scope, Subset, spans
 
 TIE = 1e-7  # criteria closer than this are equal

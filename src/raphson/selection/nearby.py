@@ -9,9 +9,10 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.estimation import Estimate
 from raphson.estimation.newton import holds, least_pivot
-from raphson.families import Family, Gaussian
+from raphson.families import Gaussian
 from raphson.inference.rank import SUSPECT
 from raphson.linalg import Cholesky, cholesky
+from raphson.objectives.elastic import CANCELLED
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import newton_step
 from raphson.optimize.loop import descend, within
@@ -20,14 +21,6 @@ from raphson.optimize.solvers import LBFGS, Newton
 
 _DECREMENT = 1e-9
 _DRIFT = 2.0  # in the linear predictor; it changes a logistic row's information by e² at most
-
-
-def is_convex(family: Family) -> bool:
-    """Whether the likelihood has one peak, so that the start cannot change the answer."""
-    if family.canonical or family.link in ("probit", "cloglog"):
-        return True
-    positive = family.name not in ("gaussian", "binomial")
-    return family.link == "log" and positive and vars(family).get("power", 1) <= 2
 
 
 class Expansion:
@@ -54,9 +47,7 @@ class Expansion:
         if self._exact:
             point, move = self._point, z - self._point.x
             value = point.value + float(move @ (point.gradient + self._hessian @ move / 2))
-            if (
-                np.abs(move) @ self._lengths
-            ) ** 2 < 1e4 * value:  # too little has cancelled to matter
+            if value > CANCELLED * (np.abs(move) @ self._lengths) ** 2:
                 return value, z
         state = self._descended(replace(Estimate.at(self._model, z), free=free), factor)
         return None if state is None else (state.value, state.z)

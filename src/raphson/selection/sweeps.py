@@ -13,6 +13,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.jit import compiled
 
+_WORK = 2**29  # roughly the operations after which Python has its turn, to notice Ctrl-C
+
 
 @compiled
 def _without(model: Array, owners: Array, gone: int, kept: int, at: Array, out: Array) -> float:
@@ -61,7 +63,13 @@ def shortlist(largest: Array, owners: Array, above: Array, below: Array, charge:
     models = np.repeat(largest[None], count + 2, axis=0)  # one for each depth of the tree
     best, least = np.full(count + 2, (1 << count) - 1), np.full(count + 2, np.inf)
     at = np.empty(len(largest), np.int64)
-    _search(models, owners, above, below, charge, best, least, at, np.empty(count))
+    # A branch is its parent's depth, its terms, those just lost, and those that it must keep.
+    branches, bounds = np.zeros((count * count + 1, 4), np.int64), np.empty(count * count + 1)
+    branches[0, 1], bounds[0], waiting = best[0], -largest[-1, -1], 1
+    state = best, least, at, np.empty(count), branches, bounds
+    visits = _WORK // len(largest) ** 3 + 1
+    while waiting:
+        waiting = _search(models, owners, above, below, charge, *state, waiting, visits)
     return best
 
 
@@ -76,11 +84,16 @@ def _search(
     least: Array,
     at: Array,
     rss: Array,
-) -> None:
-    # A branch is its parent's depth, its terms, those just lost, those it must keep, and its rss.
-    branches = [(0, best[0], 0, 0, -models[0, -1, -1])]
-    while branches:
-        depth, terms, gone, fixed, bound = branches.pop()
+    branches: Array,
+    bounds: Array,
+    waiting: int,
+    visits: int,
+) -> int:
+    """Visit some of the ``waiting`` branches, each with its rss. Gives the number left."""
+    while waiting and visits:
+        waiting, visits = waiting - 1, visits - 1
+        top, bound = branches[waiting], bounds[waiting]
+        depth, terms, gone, fixed = top[0], top[1], top[2], top[3]
         size, score = _size(terms), math.log(bound) + charge * _rank(owners, terms)
         if bound < least[size]:
             best[size], least[size] = terms, bound
@@ -95,12 +108,14 @@ def _search(
         _without(models[depth], owners, gone, terms & ~fixed, at, model)
         for k in range(len(rss)):
             if (terms & ~fixed) >> k & 1:
-                rss[k] = _without(model, owners, above[k] & terms, 0, at, spare)
+                rss[k] = _without(model, owners, above[k] & terms, np.int64(0), at, spare)
         while terms != fixed:
             worst = -1
             for k in range(len(rss)):
                 if (terms & ~fixed) >> k & 1 and (worst < 0 or rss[k] > rss[worst]):
                     worst = k
             gone = terms & above[worst]
-            branches.append((depth + 1, terms & ~gone, gone, fixed, rss[worst]))
-            fixed |= below[worst]
+            top, bounds[waiting] = branches[waiting], rss[worst]
+            top[0], top[1], top[2], top[3] = depth + 1, terms & ~gone, gone, fixed
+            fixed, waiting = fixed | below[worst], waiting + 1
+    return waiting

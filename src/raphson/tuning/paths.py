@@ -95,6 +95,13 @@ class Path:
         )
 
 
+def _compressed(rows: Array) -> Any:
+    """As ``sparse.csr_array(rows)``, which takes several times as long."""
+    held = rows != 0
+    starts = np.concatenate([[0], np.count_nonzero(held, axis=1).cumsum()])
+    return sparse.csr_array((rows[held], np.flatnonzero(held) % rows.shape[1], starts), rows.shape)
+
+
 def trace(
     request: Request, inputs: Inputs, model: Likelihood, wish: Wish, new_log: Callable[[], Log]
 ) -> Path:
@@ -105,23 +112,26 @@ def trace(
     spare = 2 * model.width > len(model.source) or model.family.name in ("binomial", "multinomial")
     may_saturate = spare and wish.automatic and wish.smallest is None
     nulls: dict[Family, float] = {}
-    for state in walk(model, units, grid, Settings(tol=request.tol), new_log):
-        if (family := state.whole.family) not in nulls:
-            nulls[family] = figures.null_deviance(state.whole)
-        deviance = figures.deviance(state, False)
-        rows.append(sparse.csr_array(state.beta.reshape(1, -1)))
-        count = state.rank - model.intercept * math.prod(family.shape)
-        records.append((deviance, nulls[family], count))
-        if may_saturate and deviance < (1 - _SATURATED) * nulls[family]:
+    for family, beta, deviances, counts in walk(
+        model, units, grid, Settings(tol=request.tol), new_log
+    ):
+        if family not in nulls:
+            nulls[family] = figures.null_deviance(model.with_family(family))
+        saturated = may_saturate & (deviances < (1 - _SATURATED) * nulls[family])
+        end = saturated.argmax() + 1 if saturated.any() else len(beta)
+        rows.append(_compressed(beta[:end].reshape(end, -1)))
+        counts = counts - model.intercept * math.prod(family.shape)
+        records.append((deviances[:end], np.full(end, nulls[family]), counts[:end]))
+        if saturated.any():
             break
     labels: Any = pd.Index(inputs.spec.names, name="term")
     if model.family.shape and (classes := inputs.response.classes):
         names = [inputs.response.name, "term"]
         labels = pd.MultiIndex.from_product([list(classes[1:]), labels], names=names)
-    deviances, null_deviances, counts = map(np.array, zip(*records, strict=True))
-    estimates = sparse.vstack(rows, format="csr")
+    deviances, null_deviances, counts = map(np.concatenate, zip(*records, strict=True))
+    estimates = sparse.vstack(rows, format="csr") if len(rows) > 1 else rows[0]
     return Path(
-        grid.first(len(rows)), estimates, labels, deviances, null_deviances, counts, request
+        grid.first(len(counts)), estimates, labels, deviances, null_deviances, counts, request
     )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -12,26 +11,21 @@ import pandas as pd
 
 from raphson import families
 from raphson.arrays import Array
-from raphson.design import Block
 from raphson.errors import DataError
-from raphson.estimation import Estimate, Settings
-from raphson.estimation.theta import lacks_theta
 from raphson.families import Family
-from raphson.formula import Spec, mentioned
-from raphson.formula.relearn import learns_from_rows, relearnt
+from raphson.formula import mentioned
 from raphson.models.arrays import refuse_partitioned
 from raphson.models.fit import Fit
 from raphson.models.glm import present
-from raphson.models.inputs import Inputs, refuse_misaligned, total_offset
+from raphson.models.inputs import refuse_misaligned
 from raphson.models.layout import Summary, laid_out, number
 from raphson.models.request import Request
-from raphson.objectives.likelihood import Likelihood
-from raphson.optimize.result import Log
 from raphson.tables import open_table
 from raphson.tuning.folds import assign, held_shares
 from raphson.tuning.grid import Grid, Wish
+from raphson.tuning.holdout import fold_losses
 from raphson.tuning.paths import Path, trace
-from raphson.tuning.walk import require_optimum, walk, working
+from raphson.tuning.walk import working
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,10 +68,9 @@ class Validation:
 
     def summary(self) -> Summary:
         table, rows = self.table, [["rule", self.penalty, "non-zero", "loss", "std. error"]]
+        cells = table[["nonzero", "loss", "se"]].to_numpy()
         for rule, strength in (("min", self.best), ("1se", self.one_se)):
-            count, loss, se = table[["nonzero", "loss", "se"]].to_numpy()[table.index == strength][
-                0
-            ]
+            count, loss, se = cells[table.index == strength][0]
             name = rule + " (chosen)" * (rule == self.rule)
             rows.append([name, number(strength), f"{count:,.0f}", number(loss), number(se)])
         heading = [f"{len(self.shares)}-fold cross-validation of {self.penalty}"]
@@ -103,61 +96,6 @@ def _choose(grid: Grid, losses: Array, shares: Array, rule: str) -> float:
             "penalty, or the family's default link."
         )
     return float(grid.strengths[np.argmax(loss <= loss[best] + se[best] * (rule == "1se"))])
-
-
-def _as_learnt_from(
-    request: Request, inputs: Inputs, model: Likelihood, share: Array
-) -> Likelihood:
-    """The model on all its rows, with whatever its formula learns taken from a share of each."""
-    if not (isinstance(inputs.spec, Spec) and learns_from_rows(inputs.spec)):
-        return model
-    kept = np.arange(inputs.n_given) if inputs.kept is None else inputs.kept
-    train = np.flatnonzero(share)
-    counts = (
-        (inputs.extras["frequency"] * share)[train].round()
-        if "frequency" in inputs.extras
-        else None
-    )
-    encoded = relearnt(inputs.spec, request.data, kept[train], counts).encode(request.data)
-    block, basis = Block.from_design(encoded.design)
-    offset = total_offset(inputs.extras, None if encoded.offset is None else encoded.offset[kept])
-    block = block if inputs.kept is None else block.rows(kept)
-    return replace(model.on(replace(model.source.rows, block=block, offset=offset)), basis=basis)
-
-
-def _part(model: Likelihood, share: Array) -> Likelihood:
-    rows, share = model.source.take(np.flatnonzero(share)), share[share > 0]
-    return model.on(rows if (share == 1).all() else replace(rows, weights=rows.weigh(share)))
-
-
-def _loss(held: Likelihood, state: Estimate) -> float:
-    """The held-out deviance or, as deviances change with theta, twice the log-loss."""
-    model = held.with_family(state.whole.family)
-    deviance = 2 * model(model.basis.from_user(state.beta).ravel()).value
-    if lacks_theta(held.family):
-        deviance = -2 * model.counts_loglik(deviance)
-    return deviance / model.tally.weight if np.isfinite(deviance) else np.inf
-
-
-def _fold_losses(
-    request: Request,
-    inputs: Inputs,
-    whole: Likelihood,
-    held: Array,
-    grid: Grid,
-    new_log: Callable[[], Log],
-) -> list[float]:
-    whole = _as_learnt_from(request, inputs, whole, 1 - held)
-    model, test = _part(whole, 1 - held), _part(whole, held)
-    if model.family.shape and not np.isfinite(model.tally.null_eta(model.family)).all():
-        raise DataError("a class has no rows left. Merge rare classes, or choose other folds.")
-    units = model.penalty_units(request.standardize)
-    require_optimum(model, units)
-    # A penalty is set against a sum over rows, so it shrinks with their weight.
-    share = model.tally.weight / whole.tally.weight
-    lighter = Grid(grid.penalty, grid.l1 * share, grid.l2 * share)
-    states = walk(model, units, lighter, Settings(tol=request.tol), new_log)
-    return [_loss(test, state) for state in states]
 
 
 def cv(
@@ -234,7 +172,7 @@ def cv(
                 continue
             weights_held.append(model.source.rows.total(held))
             try:
-                losses.append(_fold_losses(request, inputs, model, held, found.grid, new_log))
+                losses.append(fold_losses(request, inputs, model, held, found.grid, new_log))
             except DataError as error:
                 raise DataError(f"with fold {k + 1} held out, {error}") from None
     weight = np.array(weights_held)

@@ -1,0 +1,73 @@
+"""Dense columns rounded to 16 bits, which bound X'r in a quarter of the reading."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from raphson.arrays import Array
+from raphson.design.block import Block
+from raphson.jit import compiled, frozen
+from raphson.runtime import in_order
+
+_LEVELS = 32_000
+_PANEL = 2**21  # cells, which one thread takes at a time
+
+
+@compiled
+def _round(x: Array, first: int, centre: Array, units: Array, out: Array) -> None:
+    """``out`` gets the columns from ``first`` on, centred, in multiples of the ``units`` found."""
+    width = len(centre)
+    for i in range(len(x)):
+        row = x[i, first : first + width]
+        for j in range(width):
+            units[j] = max(units[j], abs(row[j] - centre[j]) / _LEVELS)
+    scales = np.empty(width)
+    for j in range(width):
+        scales[j] = 1 / units[j]
+    for i in range(len(x)):
+        row, into = x[i, first : first + width], out[i]
+        for j in range(width):
+            into[j] = np.int32(np.rint((row[j] - centre[j]) * scales[j]))
+
+
+@compiled
+def _back(cells: Array, r: Array, out: Array) -> None:
+    """Four rows at a time, whose sum in float32 errs by far less than the rounding of a cell."""
+    last = len(cells) - 1
+    for i in range(0, len(cells), 4):
+        a, b = cells[i], cells[min(i + 1, last)]
+        c, d = cells[min(i + 2, last)], cells[min(i + 3, last)]
+        p, q, s, t = r[i], r[i + 1], r[i + 2], r[i + 3]
+        for j in range(len(out)):
+            out[j] += p * a[j] + q * b[j] + s * c[j] + t * d[j]
+
+
+class Sketch:
+    """Of a block that has only finite dense columns, besides any intercept."""
+
+    def __init__(self, block: Block, threads: int) -> None:
+        self._block, self._threads = block, threads
+        self._units, step = np.full(len(block.at), 1e-300), max(_PANEL // len(block), 256)
+
+        def rounded(first: int) -> Array:
+            centre, units = block.centre[first : first + step], self._units[first : first + step]
+            panel = np.empty((len(block), len(units)), np.int16)
+            _round(frozen(block.dense), first, centre, units, panel)
+            return panel
+
+        self._panels = list(in_order(rounded, range(0, len(block.at), step), threads))
+
+    def ceilings(self, r: Array) -> Array:
+        """For each dense column, a number that the size of its product with r cannot exceed."""
+        total = float(np.abs(r).sum()) or 1.0
+        shares = np.zeros(len(r) + 3, np.float32)
+        shares[: len(r)] = r / total
+
+        def product(panel: Array) -> Array:
+            _back(panel, shares, out := np.zeros(panel.shape[1]))
+            return out
+
+        sums = np.concatenate(list(in_order(product, self._panels, self._threads)))
+        out = np.zeros(self._block.width)
+        out[self._block.span] = (np.abs(sums) + 0.52) * self._units * total
+        return out
