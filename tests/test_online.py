@@ -129,6 +129,73 @@ def test_rows_one_at_a_time_are_learnt_as_an_unshuffled_batch_is():
     assert single.loss == pytest.approx(batch.loss)
 
 
+@pytest.mark.parametrize("kind", ["mean", "link"])
+def test_one_row_is_predicted_as_it_is_among_others(kind):
+    rows = people(300).assign(note=lambda t: t.h + " said " + t.event)
+    formula = f"{FORMULA} + h + words(note, buckets=64) + offset(age / 99)"
+    learner, new = rp.Online(formula, "binomial").update(rows), rows[:5].drop(columns="event")
+    wide = np.random.default_rng(0).normal(3, 2, (300, 140))
+    plain = rp.Online(family="poisson").update(wide, rows.visits)
+
+    alone = [learner.predict(row, kind) for row in new.to_dict("records")]
+
+    assert np.concatenate(alone) == pytest.approx(learner.predict(new, kind), rel=1e-9)
+    assert plain.predict(wide[0], kind) == pytest.approx(plain.predict(wide, kind)[:1], rel=1e-9)
+
+
+@pytest.mark.parametrize("width", [6, 130])
+def test_large_batches_and_single_rows_take_turns(width):
+    rng = np.random.default_rng(0)
+    Z = rng.normal(size=(24_000, width)) + rng.normal(size=(24_000, 1))
+    y = Z @ rng.normal(0, width**-0.5, width) + rng.logistic(size=len(Z)) > 0
+    X = np.c_[(Z + 20) * np.geomspace(0.01, 1e4, width), np.full(len(Z), 0.1)]
+    best = log_loss(
+        y[16_000:], LogisticRegression().fit(Z[:16_000], y[:16_000]).predict_proba(Z)[16_000:]
+    )
+    learner = rp.Online(family="binomial")
+
+    for part in np.split(np.arange(16_000), [5, 6000, 6001, 6100]):
+        learner = pickle.loads(pickle.dumps(learner.update(X[part], y[part])))
+
+    assert (learner.nobs, learner.coef.iloc[-1]) == (16_000, 0)
+    assert log_loss(y[16_000:], learner.predict(X[16_000:])) < 1.01 * best
+    assert learner.loss == pytest.approx(best, rel=0.1)
+
+
+@pytest.mark.parametrize(("value", "said"), [(np.nan, "nan at row 1500"), (1e200, "overflow")])
+def test_a_large_batch_with_a_wild_cell_changes_nothing(value, said):
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    learner = rp.Online().update(X, X[:, 0])
+    before, X[1500, 1] = everything(learner), value
+
+    with pytest.raises(rp.DataError, match=said):
+        learner.update(X, X[:, 0])
+
+    assert everything(learner) == before
+
+
+def test_a_large_batch_unlike_the_last_is_noticed():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    learner = rp.Online().update(X, X[:, 0])
+
+    with pytest.warns(rp.OrderWarning):
+        learner.update(X, X[:, 0] + 3)
+
+
+@pytest.mark.parametrize("size", [500, 20_000])
+def test_a_far_flung_row_does_not_freeze_a_log_link(size):
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(0, 1.5, (20_000, 8))
+    y = rng.poisson(np.exp(np.clip(X @ rng.normal(0, 0.01, 8), -4, 4)))
+    exact = sm.GLM(y, sm.add_constant(X), sm.families.Poisson()).fit()
+    learner = rp.Online(family="poisson")
+
+    for start in range(0, len(y), size):
+        learner.update(X[start : start + size], y[start : start + size])
+
+    assert np.median(np.abs(learner.predict(X) / exact.mu - 1)) < 0.02
+
+
 def test_the_ridge_is_on_the_summed_loss_in_the_users_units():
     rng = np.random.default_rng(0)
     X = rng.normal(5, [1, 0.1, 10], (10_000, 3))

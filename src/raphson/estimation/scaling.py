@@ -181,7 +181,7 @@ class Survey:
         size = second + ridge
         spread = float((second / size)[free].sum()) or 1.0  # a row's mean squared length
         shared = max(_stiffest(cells / np.sqrt(size[at])), 1.0) + sparse
-        # A batch's Hessian has eigenvalues up to this sum. Rare columns need all the step they can get.
+        # A batch's Hessian has eigenvalues up to this sum. Rare columns need the longest step.
         stable = (0.55 if sparse else 0.4) / (shared + spread / batch)
         step = stable if isinstance(solver, SGD) else 0.15 if isinstance(solver, AdaGrad) else 0.03
         if sparse and isinstance(solver, Adam):  # a rare column's second memory starts far too low

@@ -149,22 +149,26 @@ def _fetch(rows: Any, order: Array, n: int, ahead: int) -> None:
                 prefetch(columns, cell)
 
 
-def _strip_slopes(loss: Any) -> Any:
-    """Turns so many of a strip's predictors into slopes, and its responses into curvatures."""
+def strip_slopes(loss: Any, scoring: bool = False) -> Any:
+    """Turns so many of a strip's predictors into slopes, and its responses into curvatures or,
+    if it is ``scoring``, into losses."""
     if loss in (softmax, given):
         one = sloping(loss)
 
         def slopes(eta: Array, ys: Array, count: int, parameter: float) -> None:
             for n in range(count):
-                ys[n] = one(eta[:, n], ys, n, parameter)[1]
+                value, curvature = one(eta[:, n], ys, n, parameter)
+                ys[n] = value if scoring else curvature
 
     else:
         register_jitable(**ORDERED)(loss)
 
         def slopes(eta: Array, ys: Array, count: int, parameter: float) -> None:
             for n in range(count):  # a loop of its own, which vectorises
-                _, eta[0, n], _, ys[n] = loss(eta[0, n], ys[n], parameter)
+                value, eta[0, n], _, curvature = loss(eta[0, n], ys[n], parameter)
+                ys[n] = value if scoring else curvature
 
+    slopes.__qualname__ += f"_{loss.__name__}_{scoring}"
     return register_jitable(**LOOSE, _nrt=False, forceinline=True)(slopes)
 
 
@@ -218,7 +222,7 @@ def uncounted(loop: Any) -> Any:
 
 
 def _build(loss: Any, rule: Any, single: bool) -> Any:
-    slopes, (offer, finish) = _strip_slopes(loss), _sparse_moves(rule)
+    slopes, (offer, finish) = strip_slopes(loss), _sparse_moves(rule)
     register_jitable(**LOOSE)(rule)
 
     guarded = rule is updates.sgd  # the other rules bound their own steps
@@ -306,8 +310,8 @@ def kernel(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
     Its ``rows`` are dense cells, their centres, the three arrays of sparse cells, the response,
     weights and offsets; any but the response may be empty. ``dense`` is outputs by fields by
     columns, which go on to an intercept and then to a multiple of four. ``sparse`` is columns by
-    outputs by fields, flattened. ``plan`` ends with each update's summed averaging weight, so that the mean
-    is VALUE + LAG / that sum.
+    outputs by fields, flattened. ``plan`` ends with each update's summed averaging weight, so
+    that the mean is VALUE + LAG / that sum.
     """
     with _lock:
         if (loss, rule, single) not in _kernels:

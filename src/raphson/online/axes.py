@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.design.dense import find_centre
+from raphson.design.tiles import narrow_gram
 from raphson.online.kernel import GROWTH
 
 WHITENED = 128  # dense columns up to which correlations are learnt, at their square's cost a row
@@ -57,6 +59,27 @@ class Axes(NamedTuple):
         left, stretch, right = np.linalg.svd(self.back @ (turn * free))
         moved = (left * np.minimum(stretch, GROWTH)) @ right @ coefficients
         return np.asarray(moved * self.free[:, None])
+
+
+def pooled(rows: float, mean: Array, sums: Array, x: Array, products: bool) -> tuple[Array, Array]:
+    """The ``mean`` of some ``rows``, and their ``sums`` of squares about it, with those of x added.
+
+    The sums are a matrix of ``products``, or else one row.
+    """
+    (n, d), pilot = x.shape, find_centre(x)[0]
+    if products:
+        moments = narrow_gram(x, pilot, np.ones(n), None)
+        shift, own = moments[d, :d] / n, moments[:d, :d]
+    else:
+        shift, own, step = np.zeros(d), np.zeros((1, d)), 2**15 // (d + 1) + 1
+        for start in range(0, n, step):
+            some = x[start : start + step] - pilot
+            shift += np.full(len(some), 1 / n) @ some
+            own += np.einsum("ij,ij->j", some, some)
+    apart, share = pilot - mean + shift, n / (rows + n)
+    times = np.outer if products else np.multiply
+    own = own - n * times(shift, shift) + rows * share * times(apart, apart)
+    return mean + share * apart, sums + own
 
 
 def turned(turn: Array, coefficients: Array) -> Array:

@@ -62,20 +62,24 @@ class Intake:
             raise ValueError("exposure needs the log link; for another, use offset")
         return {role: value for role, value in given.items() if value is not None}
 
+    def _row(self, X: Any) -> tuple[Cells, float]:
+        """A plain row's cells and offset. One of ``UNUSUAL`` is raised for anything else."""
+        if self._single and type(X) is dict:
+            return self._single.read(X)
+        if type(self._columns) is Matrix:
+            return self._columns.one(X), 0.0
+        raise TypeError
+
     def _one(self, X: Any, y: Any, given: dict[str, Any]) -> bool | None:
         """Learn a plain row. Gives whether it showed the stream's disorder, or None if declined."""
-        run, target, columns = self._run, self._target, self._columns
-        if run is None or target is None:
+        run, target = self._run, self._target
+        if run is None or target is None or (self._single and y is not None):
             return None
-        if self._single and y is None and type(X) is dict:
-            (cells, shift), y = self._single.read(X), self._response(X)
-        elif type(columns) is Matrix:
-            cells, shift = columns.one(X), 0.0
-            if type(y) in (np.ndarray, list):
-                (y,) = y
-        else:
-            return None
-        weight = 1.0
+        (cells, shift), weight = self._row(X), 1.0
+        if self._single:
+            y = self._response(X)
+        elif type(y) in (np.ndarray, list):
+            (y,) = y
         for role, source in given.items():
             named = isinstance(source, str)
             value = number(X[source] if named and self._single else source)
@@ -152,14 +156,19 @@ class Intake:
             raise DataError(f"y has {rows.count:,} values, but X has {matrix.shape[0]:,} rows.")
         if not rows.count:
             return
-        columns.spec().refuse(matrix)
         name, family = expressions.column("y"), self.options.family
         target = self._target or Target.begin(family, name, rows, self.options.classes)
         terms.read(rows, name, target.levels is not None)
         extras = batches.narrow(rows, given, None)[0]
+        if rows.kept is not None:
+            columns.spec().refuse(matrix)
         if rows.count:
             cells = columns.encode(matrix if rows.kept is None else matrix[rows.kept])
-            self._learn(columns, target, rows, cells, None, extras, undo)
+            try:
+                self._learn(columns, target, rows, cells, None, extras, undo)
+            except DataError:  # a cell that is not finite overflows, and only then is sought
+                columns.spec().refuse(matrix)
+                raise
 
     def _learn(
         self,

@@ -35,11 +35,19 @@ DONE, DUE, OVERFLOW, UNORDERED = range(4)
 LARGEST = 1e100
 GROWTH = 3.0  # a coefficient shrinks if its column's spread grows by more than this at once
 _AHEAD = 4  # rows
-_BOLDNESS = 2.0
-_PRIOR = 0.25  # AdaGrad's sum starts here, so that a tiny first gradient makes a tiny move
+BOLDNESS = 2.0
+PRIOR = 0.25  # AdaGrad's sum starts here, so that a tiny first gradient makes a tiny move
 
 
-@register_jitable(**LOOSE, forceinline=True)  # type: ignore[untyped-decorator]
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def absorb_response(tally: Array, y: float, w: float) -> None:
+    new, change = 1 / (tally[t.ROWS] + 1), y - tally[t.MEAN]
+    tally[t.MEAN] += change * new
+    tally[t.SPREAD] += change * change * (1 - new)
+    tally[t.WEIGHT] += w
+
+
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
 def _absorb(frame: Array, moments: Array, tally: Array, y: float, w: float) -> None:
     """Welford's update of the means and the sums of squares about them."""
     new, d = 1 / (tally[t.ROWS] + 1), frame.shape[1]
@@ -54,17 +62,36 @@ def _absorb(frame: Array, moments: Array, tally: Array, y: float, w: float) -> N
     else:
         for j in range(moments.shape[1]):
             moments[0, j] += frame[LAST, j] ** 2 * (1 - new)
-    change = y - tally[t.MEAN]
-    tally[t.MEAN] += change * new
-    tally[t.SPREAD] += change * change * (1 - new)
-    tally[t.WEIGHT] += w
+    absorb_response(tally, y, w)
 
 
-@register_jitable(**LOOSE, forceinline=True)  # type: ignore[untyped-decorator]
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
 def misjudged(tally: Array, y: float) -> bool:
     """Whether a positive response shows that the first few, often zeros, hid its size."""
     early = tally[t.ROWS] < 20 or tally[t.MEAN] == 0
     return bool(tally[t.IN_LOGS] and early and y > 10 * tally[t.MEAN] * tally[t.ROWS])
+
+
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def tempered(tally: Array, second: float, slope: float) -> float:
+    """The share of its weight that a row keeps under AdaGrad, whose memory never fades.
+
+    With a log link, one far-flung row can have a slope that would stop all later steps. So none
+    may much exceed the root of the earlier ones' summed squares, which the intercept remembers.
+    """
+    if not tally[t.IN_LOGS]:
+        return 1.0
+    most = np.sqrt(max(second, PRIOR))
+    return float(most / abs(slope)) if abs(slope) > most else 1.0
+
+
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def fetch(x: Array, known: Array, i: int) -> None:
+    """Shuffled rows are far apart in memory, so those to come are sent for early."""
+    for a in range(i * x.shape[1], (i + 1) * x.shape[1] + 7, 8):
+        prefetch(x, a)
+    for a in range(4):
+        prefetch(known, a * known.shape[1] + i)
 
 
 def _absorb_alone(frame: Array, moments: Array, tally: Array, y: float, w: float) -> None:
@@ -72,6 +99,30 @@ def _absorb_alone(frame: Array, moments: Array, tally: Array, y: float, w: float
 
 
 absorb = compiled(_absorb_alone, t)
+
+
+@compiled
+def predictor(
+    x: Array, columns: Array, values: Array, state: Array, frame: Array, turn: Array, weight: float
+) -> float:
+    """One row's first linear predictor, by the mean of iterates of that summed ``weight``."""
+    d, lagging = frame.shape[1], 1 / weight if weight else 0.0
+    row, total = frame[LAST], state[d, 0, VALUE] + lagging * state[d, 0, LAG]
+    for j in range(d):
+        row[j] = x[0, j] if j < x.shape[1] else 0.0
+    for a, c in enumerate(columns):
+        if c < d:
+            row[c] = values[a]
+        else:
+            total += values[a] * (state[c, 0, VALUE] + lagging * state[c, 0, LAG])
+    for j in range(d):
+        own = 0.0
+        if not len(turn):
+            own = frame[SCALE, j] * (state[j, 0, VALUE] + lagging * state[j, 0, LAG])
+        for m in range(len(turn)):
+            own += turn[j, m] * (state[m, 0, VALUE] + lagging * state[m, 0, LAG])
+        total += (row[j] - frame[CENTRE, j]) * own
+    return float(total)
 
 
 @cache
@@ -83,7 +134,7 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
     outputs by fields, with the intercept between the dense columns and the sparse. ``resumed``
     says that the first row has been absorbed already.
     """
-    slopes, prior = stepping.sloping(loss), _PRIOR * (rule is updates.adagrad)
+    slopes, prior = stepping.sloping(loss), PRIOR * (rule is updates.adagrad)
     register_jitable(**LOOSE)(rule)
 
     def run(
@@ -102,7 +153,7 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
         resumed: bool,
     ) -> tuple[int, int]:
         d, outputs, most = frame.shape[1], state.shape[1], 0
-        for i in range(len(starts) - 1):
+        for i in order[: len(order) if len(columns) else 0]:
             most = max(most, starts[i + 1] - starts[i])
         at = np.arange(d + 1 + most, dtype=np.uint64)
         work = np.empty((6 + 3 * outputs, max(len(at), outputs)))
@@ -111,13 +162,9 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
         automatic, reach, parameter = tally[t.AUTOMATIC] > 0, tally[t.REACH], tally[t.PARAMETER]
         small, nu = 1 / reach, tally[t.NU]
         for done, i in enumerate(order):
-            if done + _AHEAD < len(order):  # shuffled rows are far apart in memory
-                soon = order[done + _AHEAD]
-                for a in range(soon * x.shape[1], (soon + 1) * x.shape[1] + 7, 8):
-                    prefetch(x, a)
-                for a in range(4):
-                    prefetch(known, a * len(y) + soon)
-                prefetch(starts, soon)
+            if done + _AHEAD < len(order):
+                fetch(x, known, order[done + _AHEAD])
+                prefetch(starts, order[done + _AHEAD])
             n, fresh, size, largest = tally[t.ROWS] + 1, done > 0 or not resumed, d + 1, 0.0
             weight = (tally[t.WEIGHT] + fresh * known[1, i]) / n if automatic else 1.0
             l2 = tally[t.L2] / weight
@@ -176,6 +223,8 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
             now = int(n - tally[t.SINCE])
             step, corrected, mu = plan[now, 0], plan[now, 1], plan[now, 2]
             pull, shift, steepest = known[1, i] / weight, 0.0, 0.0
+            if prior:
+                pull *= tempered(tally, state[d, 0, SECOND], pull * eta[0])
             for k in range(outputs):
                 total = farthest = 0.0
                 for j in range(size):
@@ -189,7 +238,7 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
                     far = kept[j] * abs(state[c, k, VALUE] + lagging * state[c, k, LAG])
                     far = farthest if j == d else far
                     farthest = max(far, farthest)
-                    bold = _BOLDNESS * far if automatic and unit[j] else 0.0
+                    bold = BOLDNESS * far if automatic and unit[j] else 0.0
                     moves[3 * k, j] = move * (unit[j] * reach + bold)
                     total += moves[3 * k, j] * cell[j]
                     largest += abs(moves[3 * k, j]) + 1e-200 * moves[3 * k + 2, j]
@@ -216,13 +265,9 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
                     state[c, 0, COUNT] += 1
             if fresh:
                 _absorb(frame, moments, tally, y[i], known[1, i])
-            tally[t.ROWS] = n
-            if n > 1:
-                tally[t.SCORED] += known[1, i]
-                tally[t.LOSS] += known[1, i] * (score + known[3, i])
-                tally[t.RIGHT] += known[1, i] * right
-                if watch.noticed(tally, y[i], score + known[3, i]):
-                    return UNORDERED, done + 1
+            tally[t.RIGHT] += known[1, i] * (right and n > 1)
+            if watch.scored(tally, y[i], known[1, i], score + known[3, i]):
+                return UNORDERED, done + 1
         return DONE, len(order)
 
     run.__qualname__ = f"learn_{loss.__name__}_{rule.__name__}"

@@ -12,7 +12,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError, MissingDataWarning, OrderWarning, warn
-from raphson.families import Family
+from raphson.families import Family, Multinomial
 from raphson.formula import Spec
 from raphson.margins.hinge import Hinge
 from raphson.models.arrays import MatrixSpec
@@ -139,9 +139,25 @@ class Online(Intake):
         hinge = isinstance(self.options.family, Hinge)
         if hinge and kind == "mean":
             raise ValueError('a hinge loss gives no probabilities: use kind="class" or "link"')
-        kind, given = kind or ("class" if hinge else "mean"), self._given(None, offset, exposure)
+        kind = kind or ("class" if hinge else "mean")
         with np.errstate(all="ignore"):
-            return self.predictor.predict(new, kind, unseen, given)
+            plain = offset is exposure is None and unseen in ("nan", "error", "reference")
+            if plain and kind in ("mean", "link") and math.isfinite(eta := self._plain_link(new)):
+                link = np.array([eta])
+                return link if kind == "link" else self.options.family.mean(link)
+            return self.predictor.predict(new, kind, unseen, self._given(None, offset, exposure))
+
+    def _plain_link(self, new: Any) -> float:
+        """One plain row's predictor, without recoding the coefficients. NaN for any other rows."""
+        offsets = len(self._roles) > ("weights" in self._roles)
+        if self._run is None or offsets or isinstance(self.options.family, Multinomial):
+            return math.nan
+        with self._lock:
+            try:
+                cells, shift = self._row(new)
+            except UNUSUAL:
+                return math.nan
+            return self._run.predict_one(cells) + shift
 
     @property
     def coef(self) -> pd.Series[float] | pd.DataFrame:

@@ -13,14 +13,17 @@ from raphson.errors import DataError
 from raphson.families import Family, Multinomial, rowwise
 from raphson.objectives import stepping
 from raphson.online import kernel as k
+from raphson.online import strips
 from raphson.online import tally as t
-from raphson.online.axes import WHITENED, Axes, turned
-from raphson.optimize.stochastic import Stochastic
+from raphson.online.axes import WHITENED, Axes, pooled, turned
+from raphson.optimize.stochastic import AdaGrad, Stochastic
 from raphson.runtime import serial_blas
 
 # For each rule, in the learnt coordinates: the first step, and the rows for which it holds.
 _STEPS = {"adagrad": (0.2, math.inf), "sgd": (0.07, 1000.0), "adam": (0.03, 300.0)}
 LONGEST = 16_384  # rows between two looks at the coordinates
+_LARGE = 1000  # rows of a batch that is learnt a strip at a time
+_WORK = 2**22  # updated cells between two returns to Python, which alone can hear a Ctrl-C
 _MOST = 2**26  # coefficients
 ARRAYS = ("state", "frame", "turn", "moments", "tally")
 
@@ -50,7 +53,8 @@ class Run:
             None if isinstance(family, Multinomial) else family.rowwise,
             not solver.step,
         )
-        self.loop = k.kernel(own.function if own else stepping.softmax, type(solver).update)
+        self._loss = own.function if own else stepping.softmax
+        self.loop = k.kernel(self._loss, type(solver).update)
         whitened = dense * (automatic and dense <= WHITENED)
         self.state = np.zeros((dense + 1, 1, k.FIELDS))
         self.state[:dense, 0, k.RIDGE] = self.state[:dense, 0, k.FREE] = not automatic
@@ -123,45 +127,109 @@ class Run:
         ending, done = self.loop(*cells, known, self._first, *arrays, False)
         return ending == k.UNORDERED if done else None
 
+    def predict_one(self, cells: Cells) -> float:
+        arrays = cells.x, cells.columns, cells.values, self.state, self.frame, self.turn
+        return k.predictor(*arrays, self.tally[t.AVERAGED])
+
     def learn(self, cells: Cells, known: Array, order: Array, locate: Callable[[int], str]) -> None:
-        resumed = False
-        while len(order):
+        entries = self.dense + 1 + len(cells.columns) // len(order)
+        most = min(_WORK // (entries * self.state.shape[1]) + 1, LONGEST)
+        if self._suits_strips(cells) and self._take_in(cells.x, known):
+            done = self._by_strips(cells.x, known, order, 8 * most)
+        else:
+            done = self._by_rows(cells, known, order, most)
+        if done < len(order):
+            advice = "check it for a wild value" if not self._solver.step else "lower the step"
+            raise DataError(
+                f"the numbers overflow at {locate(int(order[done]))}: {advice}. "
+                "Nothing was learnt from this batch."
+            )
+
+    def _by_rows(self, cells: Cells, known: Array, order: Array, most: int) -> int:
+        """Learn ``most`` rows at a time. Gives how many were learnt before any overflowed."""
+        done, ending = 0, k.DONE
+        while done < len(order) and ending != k.OVERFLOW:
             arrays = self.state, self.frame, self.turn, self.moments, self.tally, self.plan
-            ending, done = self.loop(*cells, known, order, *arrays, resumed)
-            order, resumed = order[done:], ending == k.DUE
-            if ending == k.OVERFLOW:
-                advice = "check it for a wild value" if not self._solver.step else "lower the step"
-                raise DataError(
-                    f"the numbers overflow at {locate(int(order[0]))}: {advice}. "
-                    "Nothing was learnt from this batch."
-                )
-            if resumed:
-                self._look(*known[:3, order[0]])
+            ending, more = self.loop(*cells, known, order[done:][:most], *arrays, ending == k.DUE)
+            done += more
+            if ending == k.DUE:
+                self._look(*known[:3, order[done]])
+        return done
+
+    def _suits_strips(self, cells: Cells) -> bool:
+        solver, (n, d) = self._solver, cells.x.shape
+        usual = isinstance(solver, AdaGrad) and solver.shuffle and not solver.step
+        plain = d == self.dense and not len(cells.columns)
+        return usual and not solver.schedule and plain and n >= _LARGE
+
+    def _take_in(self, x: Array, known: Array) -> bool:
+        """Learn the coordinates from a whole batch. False, with nothing changed, if it is wild."""
+        tally, frame, (y, weights, offset, _) = self.tally, self.frame, known
+        before = tally[t.ROWS]
+        with serial_blas, np.errstate(all="ignore"):
+            mean, moments = pooled(before, frame[k.MEAN], self.moments, x, len(self.turn) > 0)
+            (level,), spread = pooled(before, tally[[t.MEAN]], tally[t.SPREAD], y[:, None], False)
+            sizes = np.abs(mean).sum() + np.sqrt(np.abs(moments).sum()), known[:3].max()
+        if not sum(sizes) - known[:3].min() < k.LARGEST:
+            return False
+        if self._starts_afresh(float(y.mean())):
+            self._restart(float(y.mean()), level, float(offset.mean()))
+        frame[k.MEAN], self.moments = mean, moments
+        self._rescale(before + len(y), tally[t.WEIGHT] + weights.sum(), y[0], level, spread.item())
+        return True
+
+    def _by_strips(self, x: Array, known: Array, order: Array, most: int) -> int:
+        """As ``_by_rows``, for a batch that has been taken in."""
+        d, tally, outputs = self.dense, self.tally, self.state.shape[1]
+        beta = self.state[: d + 1, :, [k.VALUE, k.LAG]].T.copy()
+        for own in beta:
+            own[:, :d] = turned(self._axes, own[:, :d].T).T
+        weight = (tally[t.WEIGHT] + known[1].sum()) / (tally[t.ROWS] + len(order))
+        arrays = self.state, self.frame, self.turn, tally, beta, (_STEPS["adagrad"][0], weight)
+        loop, scratch = strips.kernel(self._loss), strips.scratch_for(d, outputs)
+        for start in range(0, len(order), most):
+            some = order[start : start + most]
+            if (done := loop(x, known, some, *arrays, scratch)) < len(some):
+                return start + done
+        self._schedule(tally[t.ROWS])
+        return len(order)
 
     def _look(self, y: float, weight: float, offset: float) -> None:
         """Take in the row at which the loop stopped, and learn the coordinates again."""
+        tally, afresh = self.tally, self._starts_afresh(y)
+        k.absorb(self.frame, self.moments, tally, y, weight)
+        self._schedule(n := tally[t.ROWS] + 1)
+        if afresh:
+            self._restart(y, tally[t.MEAN], offset)
+        if tally[t.AUTOMATIC]:
+            self._rescale(n, tally[t.WEIGHT], y, tally[t.MEAN], tally[t.SPREAD])
+
+    def _schedule(self, n: float) -> None:
+        self.tally[t.SINCE], self.tally[t.DUE] = n, n + min(n // 2 + 1, LONGEST)
+        self.replan()
+
+    def _starts_afresh(self, y: float) -> bool:
         tally = self.tally
         first = not tally[t.ROWS] and (tally[t.IN_LOGS] or (tally[t.LINEAR] and self._intercept))
-        afresh = first or k.misjudged(tally, y)
-        k.absorb(self.frame, self.moments, tally, y, weight)
-        n = tally[t.ROWS] + 1
-        tally[t.SINCE], tally[t.DUE] = n, n + min(n // 2 + 1, LONGEST)
-        self.replan()
-        if not tally[t.AUTOMATIC]:
-            return
-        if afresh:
-            self.state[..., : k.SECOND + 1] = 0
-            level = y if tally[t.LINEAR] else math.log(tally[t.MEAN] or 0.5)
-            self.state[self.dense, 0, k.VALUE] = level - offset
+        return bool(first or k.misjudged(tally, y))
+
+    def _restart(self, y: float, mean: float, offset: float) -> None:
+        self.state[..., : k.SECOND + 1] = 0
+        level = y if self.tally[t.LINEAR] else math.log(mean or 0.5)
+        self.state[self.dense, 0, k.VALUE] = level - offset
+
+    def _rescale(self, n: float, weight: float, y: float, mean: float, spread: float) -> None:
+        """For ``n`` rows of that ``weight``, whose responses have that ``mean`` and ``spread``."""
+        tally = self.tally
         if tally[t.LINEAR]:
-            about_zero = 0 if self._intercept else tally[t.MEAN] ** 2
-            reach = math.sqrt(tally[t.SPREAD] / n + about_zero) or abs(y) * 1e-3 or 1e-100
+            about_zero = 0 if self._intercept else mean**2
+            reach = math.sqrt(spread / n + about_zero) or abs(y) * 1e-3 or 1e-100
             if n > 1:
                 self.state[..., k.SECOND] *= min(tally[t.REACH] / reach, 1) ** 2
             tally[t.REACH] = reach
         if self.dense:
             with serial_blas:
-                self._turn(n, tally[t.L2] / tally[t.WEIGHT])
+                self._turn(n, tally[t.L2] / weight)
 
     def _turn(self, n: float, ridge: float) -> None:
         frame, own, whitened = self.frame, self.state[: self.dense], len(self.turn) > 0

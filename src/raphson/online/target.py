@@ -118,6 +118,8 @@ class Target:
                 rows.numbers(root.value).values if root.op == "column" else evaluation.numbers()
             )
             y = read_response(Numbers(values), name, self.family, None, rows.locate).y
+            if self.binary and not (y * (1 - y)).any():
+                return y, 0.0
             with np.errstate(all="ignore"):
                 return y, self.family.constant(y)
         labels, count = evaluation.labels(), len(self.levels.seen)

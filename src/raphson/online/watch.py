@@ -22,8 +22,8 @@ def _shift(total: float, squares: float, n: float, others: float, variance: floa
     return mean if clear else 0.0
 
 
-@register_jitable(**LOOSE, forceinline=True)  # type: ignore[untyped-decorator]
-def noticed(tally: Array, y: float, loss: float) -> bool:
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def _noticed(tally: Array, y: float, loss: float) -> bool:
     """Add a row to the window. True at most once in a stream."""
     y, loss, rows = y - tally[t.Y_BEFORE], min(loss, 1e140) - tally[t.LOSS_BEFORE], tally[t.ROWS]
     tally[t.WINDOW] += 1
@@ -45,8 +45,21 @@ def noticed(tally: Array, y: float, loss: float) -> bool:
         tally[t.Y_BEFORE], tally[t.ROWS_BEFORE] = tally[t.MEAN], n
         tally[t.LOSS_BEFORE] += mean
         tally[t.VARIANCE_BEFORE] = max(tally[t.LOSS_SQUARES] / n - mean * mean, 0.0)
-        tally[t.WINDOW : t.LOSS_SQUARES + 1] = 0.0
+        for place in range(t.WINDOW, t.LOSS_SQUARES + 1):
+            tally[place] = 0.0
     return bool(abs(tally[t.NOTICED]) == rows)
+
+
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def scored(tally: Array, y: float, w: float, loss: float) -> bool:
+    """Count a row that has been learnt, and its loss unless it is the first. True if it is the
+    one that shows the stream's disorder."""
+    tally[t.ROWS] += 1
+    if tally[t.ROWS] == 1:
+        return False
+    tally[t.SCORED] += w
+    tally[t.LOSS] += w * loss
+    return bool(_noticed(tally, y, loss))
 
 
 def finding(tally: Array) -> str | None:
