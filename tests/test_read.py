@@ -3,7 +3,7 @@
 import gzip
 import io
 import zipfile
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -45,6 +45,8 @@ def workbook(**sheets):
             return f'<c s="1"><v>{(value - datetime(1899, 12, 30)) / timedelta(1)}</v></c>'
         if isinstance(value, timedelta):
             return f'<c s="2"><v>{value / timedelta(1)}</v></c>'
+        if isinstance(value, time):
+            return f'<c s="3"><v>{(value.hour + value.minute / 60) / 24}</v></c>'
         if str(value).startswith("#"):
             return f'<c t="e"><v>{value}</v></c>'
         if isinstance(value, str):
@@ -66,7 +68,7 @@ def workbook(**sheets):
         archive.writestr(
             "xl/workbook.xml", f'<workbook xmlns:r="{kinds}"><sheets>{listed}</sheets></workbook>'
         )
-        styles = "".join(f'<xf numFmtId="{code}"/>' for code in (0, 22, 46))
+        styles = "".join(f'<xf numFmtId="{code}"/>' for code in (0, 22, 46, 20))
         archive.writestr("xl/styles.xml", f"<styleSheet><cellXfs>{styles}</cellXfs></styleSheet>")
         archive.writestr("xl/_rels/workbook.xml.rels", f"<Relationships>{links}</Relationships>")
         archive.writestr(
@@ -164,17 +166,18 @@ def test_the_sheet_is_the_one_with_the_names_or_the_one_chosen(read):
         read(twice, "book.xlsx", sheet="newer")
 
 
-def test_a_workbooks_dates_and_durations_are_days(read):
+def test_a_workbooks_dates_durations_and_times_are_days(read):
     rows = [
-        ["x", "g"],
-        [datetime(1970, 3, 4), timedelta(hours=3)],
-        [datetime(1970, 4, 3, 12), timedelta(hours=27)],
+        ["x", "g", "y"],
+        [datetime(1970, 3, 4), timedelta(hours=3), time(0)],
+        [datetime(1970, 4, 3, 12), timedelta(hours=27), time(13, 30)],
     ]
     table = read(workbook(data=rows), "book.xlsx")
 
     assert table.column("x").kind == "date"
     assert_array_equal(table.column("x").values, [62, 92.5])
     assert_array_equal(table.column("g").values, [0.125, 1.125])
+    assert_array_equal(table.column("y").values, [0, 0.5625])
 
 
 def test_a_workbooks_error_cell_is_named_and_never_missing_or_a_level(read):

@@ -191,3 +191,32 @@ def test_names_match_across_case_padding_and_accent_encoding():
 def test_unusable_data_are_refused(data, message):
     with pytest.raises(DataError, match=message):
         open_table(data).numbers("x")
+
+
+@pytest.mark.parametrize("make", [list, pd.Series, pl.Series, pa.array])
+def test_a_time_of_day_is_a_part_of_a_day(make):
+    times = make([dt.time(6), None, dt.time(18, 45)])
+
+    assert_array_equal(as_column(times, "t").values, [0.25, NAN, 18.75 / 24])
+
+
+@pytest.mark.parametrize("kind", ["bool", "int8", "uint64", "float32", "float64"])
+def test_slices_and_chunks_of_arrow_arrays_keep_their_values_and_gaps(kind):
+    random = np.random.default_rng(0)
+    values, gaps = random.integers(0, 100, 90).astype(kind), random.random(90) < 0.3
+    whole = pa.array(values, mask=gaps)
+    chunks = pa.chunked_array([whole[3:3], whole[3:21], whole[21:22], whole[22:77]])
+
+    assert_array_equal(as_column(chunks, "x").values, np.where(gaps, NAN, values)[3:77])
+
+
+def test_a_row_of_numbers_and_words_needs_no_table_library():
+    script = """
+import sys
+from raphson.tables import open_table
+row = open_table({"x": 1.5, "n": 2, "g": "north"})
+assert [row.column(name).values.tolist() for name in "xn"] == [[1.5], [2]]
+assert row.column("g").levels == ("north",)
+assert not {"pandas", "pyarrow"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +10,8 @@ from matplotlib.axes import Axes
 from scipy import special
 
 from raphson.arrays import Array
-from raphson.errors import PredictionWarning
 from raphson.models.fit import Fit
+from raphson.models.problems import Problems
 from raphson.plots.canvas import axes, date_ticks, excuse, literal
 from raphson.plots.rows import Observed, mean_label
 from raphson.plots.typical import Sweep, median, sweep
@@ -29,12 +28,23 @@ def _class_limits(fit: Fit, new: Any, mean: Array, level: float) -> Array:
     return np.asarray(special.expit(special.logit(mean) + np.array([-half, half])))
 
 
-def _curves(rows: Observed, new: Any, level: float) -> dict[str, Array]:
-    """The mean and its two limits, by class if there are several. NaN where there is none."""
-    fit = rows.fit
-    held: dict[str, Any] = dict.fromkeys(fit.predictor.offsets, 1.0)
+def _held(rows: Observed) -> dict[str, Any]:
+    held: dict[str, Any] = dict.fromkeys(rows.fit.predictor.offsets, 1.0)
     if "offset" in held:
         held["offset"] = median(rows.inputs.extras["offset"], rows.weights("frequency"))
+    return held
+
+
+def _cause(rows: Observed, new: Any) -> str:
+    """Why means are missing."""
+    with Problems().collecting(), np.errstate(all="ignore"):
+        problems = rows.fit.predictor.score(new, "nan", _held(rows)).problems
+    return f"Points: {'; '.join(problems)}." if problems else "The mean is not finite."
+
+
+def _curves(rows: Observed, new: Any, level: float) -> dict[str, Array]:
+    """The mean and its two limits, by class if there are several. NaN where there is none."""
+    fit, held = rows.fit, _held(rows)
     mean = fit.predict(new, **held).T
     limits = np.full((2, *mean.shape), np.nan)
     if not fit.family.shape:
@@ -94,8 +104,7 @@ def effect(
     """
     rows = Observed.of(fit, data)
     varied = sweep(rows, term, at or {})
-    with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
-        warnings.simplefilter("always", PredictionWarning)  # the picture shows these as gaps
+    with Problems().collecting(), np.errstate(all="ignore"):  # gaps take the warning's place
         curves = _curves(rows, varied.new, level)
     ax = axes(ax)
     some = f" (the commonest {len(varied.values)} of {varied.levels:,} levels)"
@@ -104,7 +113,7 @@ def effect(
     ax.set_ylabel(mean_label(fit) + exposed)
     known = max(np.isfinite(mean).sum() for mean, _, _ in curves.values())
     if known < (1 if varied.levels else 2):
-        cause = str(caught[0].message) if caught else "The mean is not finite."
+        cause = _cause(rows, varied.new)
         excuse(ax, f"Not estimable at these values of the other columns. {cause}")
         return ax
     setting = [f"{literal(k, 20)} = {literal(v, 20)}" for k, v in (at or {}).items()]

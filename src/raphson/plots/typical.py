@@ -15,6 +15,7 @@ from raphson.formula.rows import reads
 from raphson.models.arrays import MatrixSpec
 from raphson.plots.rows import Observed
 from raphson.tables import Labels, Numbers
+from raphson.tables.days import moments
 from raphson.tables.names import find
 
 MOST_LEVELS = 30
@@ -46,7 +47,7 @@ def _span(values: Array) -> Array:
 
 def _as_given(values: Array, column: Numbers) -> Array:
     if column.kind == "date":
-        return np.round(values * 86_400e3).astype(np.int64).astype("datetime64[ms]")
+        return moments(values)
     return values.astype(bool) if column.kind == "boolean" else values
 
 

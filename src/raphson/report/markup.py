@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import threading
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from raphson.models.layout import printable
 # Text is left to the browser, which has fonts for every script. The salt fixes the ids.
 _STYLE = {"svg.fonttype": "none", "svg.hashsalt": "raphson"}
 _NO_METADATA = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+_lock = threading.Lock()  # matplotlib's style and the warning filters are the whole process's
 
 
 def text(value: object) -> str:
@@ -40,7 +42,7 @@ def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
 @contextmanager
 def drawing() -> Iterator[None]:
     """The same pictures whatever style the caller has set."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    with _lock, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
 

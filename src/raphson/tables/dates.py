@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from raphson.arrays import Array
-from raphson.tables.stored import days, dictionary_parts, recode
+from raphson.tables.days import days
+from raphson.tables.stored import dictionary_parts, recode
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?i:{'|'.join(_MONTHS)})[a-zA-Z]*\.?"
@@ -35,9 +36,12 @@ def read_dates(cells: Any, order: str) -> Array:
         distinct = pc.replace_substring_regex(distinct, pattern, rf"\1 {month} ")
     impossible = pc.match_substring_regex(distinct, rf"{_EITHER_ORDER}|^\d{{4}}.(1[3-9]|[2-9]\d)")
     texts = pd.Series(pc.if_else(impossible, "", distinct).to_pylist(), dtype=object)
-    moments = pd.to_datetime(texts, format="ISO8601", errors="coerce", utc=True)
-    values = days(moments.dt.tz_localize(None).to_numpy()).values
+
+    def parsed(some: Any, form: str) -> Array:
+        moments = pd.to_datetime(some, format=form, errors="coerce", utc=True)
+        return days(moments.dt.tz_localize(None).to_numpy())
+
+    values = parsed(texts, "ISO8601")
     if (rest := np.isnan(values)).any():
-        moments = pd.to_datetime(texts[rest], format="mixed", errors="coerce", utc=True)
-        values[rest] = days(moments.dt.tz_localize(None).to_numpy()).values
+        values[rest] = parsed(texts[rest], "mixed")
     return recode(codes, values, np.nan)

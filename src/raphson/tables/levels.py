@@ -10,6 +10,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.tables.columns import Labels, Level, Numbers
+from raphson.tables.days import moments
 from raphson.tables.names import tidy
 from raphson.tables.stored import FEW, Integers, Text, are_few, recode
 
@@ -91,8 +92,7 @@ def number_levels(column: Numbers | Integers) -> Labels:
     if column.kind == "boolean":
         return Labels(codes, tuple(map(bool, distinct)))
     if column.kind == "date":
-        moments = np.round(distinct * 86_400e3).astype(np.int64).astype("datetime64[ms]")
-        return Labels(codes, tuple(np.datetime_as_string(moments, unit="auto").tolist()))
+        return Labels(codes, tuple(np.datetime_as_string(moments(distinct), unit="auto").tolist()))
     return Labels(codes, tuple(distinct.tolist()))
 
 

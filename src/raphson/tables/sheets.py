@@ -11,10 +11,11 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError
 
 from raphson.errors import DataError
 from raphson.tables.arrow import strings
+from raphson.tables.days import DAY, part_of_day
 from raphson.tables.header import TOP, find_header, under_header
 from raphson.tables.names import folded
 from raphson.tables.options import advice
-from raphson.tables.stored import part_of_day, without_point
+from raphson.tables.stored import without_point
 
 
 def read_sheet(
@@ -45,7 +46,7 @@ def read_sheet(
 
 def _text(cell: Any) -> str:
     if isinstance(cell, timedelta):
-        cell /= timedelta(days=1)
+        cell /= DAY
     elif isinstance(cell, time):
         cell = part_of_day(cell)
     return cell.value if isinstance(cell, CellError) else str(without_point(cell))

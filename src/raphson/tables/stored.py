@@ -18,9 +18,8 @@ from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.tables.arrow import as_numpy, indices
 from raphson.tables.columns import Labels, Level, Numbers
+from raphson.tables.days import day, days, part_of_day
 
-EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-DAY = dt.timedelta(days=1)
 LARGEST_EXACT = 2**53
 FEW = 64  # Below this many values a Python loop is quicker than a call into a library.
 _FEW_UNLOADED = 100_000  # And below this many it is quicker than importing pandas.
@@ -114,12 +113,6 @@ def store(values: Any, name: str) -> Stored:
     return _from_numpy(np.asarray(values), name)
 
 
-def days(moments: Array) -> Numbers:
-    """NumPy datetimes as days since 1970."""
-    elapsed = moments.astype("datetime64[us]") - np.datetime64(0, "us")
-    return Numbers(elapsed / np.timedelta64(1, "D"), "date")
-
-
 def dictionary_parts(encoded: Any) -> tuple[Array, Any]:
     """The codes and the dictionary of an Arrow dictionary array, chunked or not."""
     if hasattr(encoded, "chunks"):
@@ -140,7 +133,7 @@ def _from_numpy(values: Array, name: str) -> Stored:
     if kind in "iu":
         return Integers(values)
     if kind == "M":
-        return days(values)
+        return Numbers(days(values), "date")
     if kind == "m":
         return Numbers(values / np.timedelta64(1, "D"))
     if kind in "OUST":
@@ -200,7 +193,7 @@ def _from_distinct(codes: Array, distinct: list[Any], name: str) -> Stored:
             return Text([str(whole) for whole in distinct], codes)
         return Integers(np.array([*distinct, 0], np.int64)[codes], codes < 0)
     if only(dt.date, np.datetime64):
-        return Numbers(recode(codes, [_day(moment) for moment in distinct], np.nan), "date")
+        return Numbers(recode(codes, [day(moment) for moment in distinct], np.nan), "date")
     if only(dt.time):
         return Numbers(recode(codes, [part_of_day(time) for time in distinct], np.nan))
     if only(bytes):
@@ -216,17 +209,6 @@ def _is_missing(value: Any) -> bool:
     if value is None or type(value).__name__ == "NAType":
         return True
     return bool(value != value)
-
-
-def _day(moment: Any) -> float:
-    if isinstance(moment, dt.datetime) and moment.tzinfo is not None:
-        return (moment - EPOCH) / DAY
-    return float(days(np.array([moment], "datetime64[us]")).values[0])
-
-
-def part_of_day(time: dt.time) -> float:
-    """Noon is 0.5, as a spreadsheet holds it."""
-    return (dt.datetime.combine(EPOCH, time, dt.UTC) - EPOCH) / DAY
 
 
 def _declared(codes: Array, categories: list[Any]) -> Labels:
