@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
 
 from raphson.arrays import Array
 from raphson.runtime import notice
@@ -56,10 +57,11 @@ def compiled(loop: Loop, *callees: ModuleType) -> Loop:
     if callees:
         source = "".join(map(inspect.getsource, (*callees, sys.modules[__name__])))
         loop.__qualname__ += "_" + hashlib.sha256(source.encode()).hexdigest()[:12]
-    try:
-        return cast(Loop, numba.njit(cache=True, nogil=True, **LOOSE)(loop))
-    except RuntimeError:  # nowhere to write a cache
-        return cast(Loop, numba.njit(nogil=True, **LOOSE)(loop))
+    with global_compiler_lock:  # A fork waits for this, and so for the locks taken within.
+        try:
+            return cast(Loop, numba.njit(cache=True, nogil=True, **LOOSE)(loop))
+        except RuntimeError:  # nowhere to write a cache
+            return cast(Loop, numba.njit(nogil=True, **LOOSE)(loop))
 
 
 def frozen(array: Array) -> Array:

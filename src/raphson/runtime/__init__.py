@@ -3,7 +3,7 @@
 from raphson.runtime import forks  # noqa: F401 - importing it sets its hooks
 from raphson.runtime.blas import serial_blas
 from raphson.runtime.budgets import available_threads, in_bytes
-from raphson.runtime.threads import Answer, Item, few_at_a_time, in_order
+from raphson.runtime.threads import Answer, Item, few_at_a_time, in_order, stop_if_abandoned
 from raphson.runtime.writing import atomic_writer, notice
 
 __all__ = [
@@ -16,4 +16,5 @@ __all__ = [
     "in_order",
     "notice",
     "serial_blas",
+    "stop_if_abandoned",
 ]

@@ -11,9 +11,9 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import cached_property
+from traceback import walk_stack
 from types import FrameType
 
 from raphson.runtime.blas import serial_blas
@@ -24,17 +24,15 @@ _PATIENCE = 60.0  # seconds; the import that we wait for might itself be waiting
 _forking = threading.local()
 
 
-def _files(frame: FrameType | None) -> Iterator[str]:
-    """Of a stack, from its innermost call outwards."""
-    while frame is not None:
-        yield frame.f_code.co_filename
-        frame = frame.f_back
-
-
-def _is_importing_for_us(frame: FrameType) -> bool:
-    files = _files(frame)
-    importing = any(file.startswith("<frozen importlib") for file in files)
-    return importing and any(file.startswith(_PACKAGE) for file in files)
+def _is_importing_for_us(innermost: FrameType) -> bool:
+    """Whether a thread is loading a module of ours, or one that our code asked for."""
+    importing = False
+    for frame, _ in walk_stack(innermost):
+        code = frame.f_code
+        importing |= code.co_name == "<module>" or code.co_filename.startswith("<frozen importlib")
+        if importing and code.co_filename.startswith(_PACKAGE):
+            return True
+    return False
 
 
 def _before() -> None:

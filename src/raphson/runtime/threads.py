@@ -24,18 +24,21 @@ def shared_pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "raphson")
 
 
+def stop_if_abandoned() -> None:
+    """Ctrl-C reaches the main thread alone, so long work on any other calls this now and then."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
+
+
 def in_order(
     work: Callable[[Item], Answer], items: Sequence[Item], threads: int
 ) -> Iterator[Answer]:
     """Map over items on several threads, yielding the answers in the items' order.
 
-    If ``work`` calls this too, it stays on its own thread, and that is where it is stopped.
+    If ``work`` calls this too, it stays on its own thread, as the pool could be full.
     """
-    if (abandoned := _abandoned.get()) is not None:
-        if abandoned.is_set():
-            raise CancelledError
-        threads = 1
-    if threads == 1 or len(items) == 1:
+    stop_if_abandoned()
+    if threads == 1 or len(items) == 1 or _abandoned.get():
         return map(work, items)
     return _answers(shared_pool(threads), work, items, 4 * threads)
 
