@@ -205,13 +205,32 @@ def test_a_closed_pipe_is_not_an_error():
     assert (result.returncode, result.stderr) == (0, b"")
 
 
-def test_help_imports_no_numerical_library():
-    command = [sys.executable, "-X", "importtime", "-m", "raphson", "--help"]
+def imported(*arguments):
+    command = [sys.executable, "-X", "importtime", *arguments]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
-    assert "predict" in result.stdout
-    assert not imported & {"matplotlib", "numba", "pandas", "pyarrow", "scipy"}
+
+@pytest.mark.parametrize("arguments", [("-c", "import raphson"), ("-m", "raphson", "--help")])
+def test_the_package_and_its_help_import_no_numerical_library(arguments):
+    loaded = imported(*arguments)
+
+    assert "raphson.errors" in loaded
+    assert not loaded & {"matplotlib", "numba", "numpy", "pandas", "pyarrow", "scipy"}
+
+
+def test_a_small_fit_and_its_predictions_load_only_what_they_need():
+    heavy = {"autograd", "formulaic", "matplotlib", "narwhals", "numba", "polars", "rich"}
+    heavy |= {"pyarrow.dataset", "pyarrow.parquet", "scipy.optimize", "scipy.stats"}
+    gappy = (f"{i % 3},{'NA' if i == 5 else i / 7},{'ab'[i % 2]},{i % 5}\n" for i in range(99))
+    Path("gappy.csv").write_text("y,x,g,k\n" + "".join(gappy))
+
+    fitting = imported("-m", "raphson", "fit", "gappy.csv", "y ~ x + g + C(k)", "--save", "m.json")
+    predicting = imported("-m", "raphson", "predict", "m.json", "gappy.csv")
+
+    assert "pyarrow.csv" in fitting & predicting
+    assert not fitting & heavy
+    assert not predicting & {*heavy, "pandas"}
 
 
 def test_start_progress_and_cluster_flags():

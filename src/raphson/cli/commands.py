@@ -30,9 +30,7 @@ app = typer.Typer(
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        show(f"raphson {version('raphson')}")
+        show(f"raphson {rp.__version__}")
         raise typer.Exit
 
 

@@ -68,6 +68,16 @@ class Outcome:
     validation: Any = None
     profile: pd.DataFrame | None = None
 
+    def coefficients(self, level: float, exponentiate: bool) -> pd.DataFrame:
+        """The fit's table, with profile limits in place of Wald's if they were asked for."""
+        import numpy as np
+
+        table: pd.DataFrame = self.fit.table(exponentiate, level)
+        if (limits := self.profile) is not None:
+            with np.errstate(over="ignore"):
+                table[["lower", "upper"]] = np.exp(limits) if exponentiate else limits
+        return table
+
 
 def check_flags(given: Given, typed: Collection[str]) -> None:
     """Refuse, before any work, flags that would be ignored or that contradict each other."""

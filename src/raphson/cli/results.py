@@ -2,50 +2,30 @@
 
 from __future__ import annotations
 
-import json
-import math
-from typing import TYPE_CHECKING, Any
-
 from raphson.cli.arguments import Given
 from raphson.cli.fitting import Outcome
+from raphson.cli.objects import as_json
 from raphson.cli.output import csv_lines
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-FIGURES = ("loglik", "deviance", "null_deviance", "aic", "bic", "dispersion")
-COUNTS = ("nobs", "df_resid", "rank")
 
 
 def rendered(outcome: Outcome, given: Given) -> str:
-    model = given["model"]
     if given["json"]:
-        describe = {"glm": _object, "svm": _svm_object, "mlp": _network_object}[model]
-        return json.dumps({"model": model, **describe(outcome, given)}, indent=2, allow_nan=False)
+        return as_json(outcome, given)
     if given["table"]:
         return _table(outcome, given).removesuffix("\n")
-    return _summary(outcome, given) if model == "glm" else str(outcome.fit.summary())
-
-
-def _coefficients(outcome: Outcome, level: float, exponentiate: bool) -> pd.DataFrame:
-    """The fit's table, with profile limits in place of Wald's if they were asked for."""
-    import numpy as np
-
-    table: pd.DataFrame = outcome.fit.table(exponentiate, level)
-    if (limits := outcome.profile) is not None:
-        with np.errstate(over="ignore"):
-            table[["lower", "upper"]] = np.exp(limits) if exponentiate else limits
-    return table
+    return _summary(outcome, given) if given["model"] == "glm" else str(outcome.fit.summary())
 
 
 def _summary(outcome: Outcome, given: Given) -> str:
-    from raphson.models.listings import moves_listing, profile_listing
-
     fit, level, exponentiate = outcome.fit, given["level"], given["exponentiate"]
     parts = [fit.summary(exponentiate=exponentiate, level=level)]
     if outcome.profile is not None:
+        from raphson.models.listings import profile_listing
+
         parts.append(profile_listing(outcome.profile, level, exponentiate))
-    if fit.selection is not None:
+    if outcome.terms is not None and fit.selection is not None:
+        from raphson.models.listings import moves_listing
+
         parts.append(moves_listing(fit.selection))
     if outcome.validation is not None:
         parts.append(outcome.validation.summary())
@@ -56,7 +36,7 @@ def _table(outcome: Outcome, given: Given) -> str:
     from raphson.models.export import to_latex, to_markdown
 
     if given["model"] == "glm":
-        table = _coefficients(outcome, given["level"], given["exponentiate"])
+        table = outcome.coefficients(given["level"], given["exponentiate"])
     else:
         table = outcome.fit.table()
     if given["exponentiate"]:
@@ -65,114 +45,3 @@ def _table(outcome: Outcome, given: Given) -> str:
         return to_latex(table) if given["table"] == "latex" else to_markdown(table)
     table = table.reset_index(allow_duplicates=True)
     return csv_lines([list(table.columns), *table.to_numpy(object).tolist()])
-
-
-def _object(outcome: Outcome, given: Given) -> dict[str, Any]:
-    """A number that is not finite is None."""
-    fit, level = outcome.fit, given["level"]
-    table = _coefficients(outcome, level, False)
-    report = {
-        "status": fit.status,
-        "formula": fit.formula,
-        **{name: _by_term(table[name]) for name in ("coef", "se", "p_value", "lower", "upper")},
-        "level": level,
-        "interval": "wald" if outcome.profile is None else "profile",
-        "covariance": fit.covariance,
-        "diverging": list(fit.diverging),
-        "aliased": list(fit.aliased),
-        "classes": None if fit.classes is None else list(fit.classes),
-        **{name: _count(getattr(fit, name)) for name in COUNTS},
-        **{name: _finite(getattr(fit, name)) for name in FIGURES},
-        **{name: fit.recipe[name] for name in ("l1", "l2")},
-    }
-    if given["exponentiate"]:
-        ratios = _coefficients(outcome, level, True)
-        report["exponentiated"] = {key: _by_term(ratios[key]) for key in ("coef", "lower", "upper")}
-    if outcome.terms is not None:
-        kept = fit.predictor.spec.terms
-        report["selection"] = {
-            "method": given["select"],
-            "criterion": given["criterion"] or "aic",
-            "selected": list(kept),
-            "dropped": [term for term in outcome.terms if term not in kept],
-            "moves": None if fit.selection is None else _records(fit.selection),
-        }
-    if (validation := outcome.validation) is not None:
-        report["cv"] = {
-            "folds": given["cv"],
-            **{key: getattr(validation, key) for key in ("penalty", "rule", "chosen", "best")},
-            "one_se": validation.one_se,
-            "path": _records(validation.table),
-        }
-    return report
-
-
-def _common(fit: Any, coef: Any, se: Any = None) -> dict[str, Any]:
-    """What every model reports. ``coef`` and ``se`` are Series, where the model has them."""
-    run = fit.convergence
-    if se is None and coef is not None:
-        se = coef * math.nan
-    return {
-        "status": fit.status,
-        "formula": fit.formula,
-        "coef": {} if coef is None else _by_term(coef),
-        "se": {} if se is None else _by_term(se),
-        "diverging": [],
-        "classes": None if fit.classes is None else list(fit.classes),
-        "nobs": fit.nobs,
-        "l2": fit.l2,
-        "objective": _finite(run.fun),
-        "iterations": run.nit,
-    }
-
-
-def _svm_object(outcome: Outcome, given: Given) -> dict[str, Any]:
-    fit = outcome.fit
-    return _common(fit, fit.table()["coef"]) | {
-        "loss": fit.loss,
-        "n_support": fit.n_support,
-        "gap": _finite(fit.convergence.gap),
-        "gap_kind": fit.convergence.gap_kind,
-    }
-
-
-def _network_object(outcome: Outcome, given: Given) -> dict[str, Any]:
-    fit = outcome.fit
-    if fit.glm is not None:
-        table = fit.glm.table()
-        report = _common(fit, table["coef"], table["se"]) | {"diverging": fit.glm.diverging}
-    else:
-        coef = None if fit.hidden else fit.coef
-        report = _common(fit, coef if coef is None or coef.ndim == 1 else coef.unstack())
-    return report | {
-        "family": fit.family.name,
-        "hidden": list(fit.hidden),
-        "activation": fit.activation,
-        **{name: _finite(getattr(fit, name)) for name in ("deviance", "held_out_deviance")},
-    }
-
-
-def _finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
-
-
-def _count(value: float | None) -> float | None:
-    number = _finite(value)
-    return int(number) if number is not None and number.is_integer() else number
-
-
-def _by_term(values: Any) -> dict[str, Any]:
-    """Keyed by term and then, if there are several, by class."""
-    if values.index.nlevels == 1:
-        return {str(term): _finite(value) for term, value in values.items()}
-    nested: dict[str, Any] = {}
-    for (level, term), value in values.items():
-        nested.setdefault(term, {})[str(level)] = _finite(value)
-    return nested
-
-
-def _records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
-    return [
-        {key: _finite(value) if isinstance(value, float) else value for key, value in row.items()}
-        for row in frame.to_dict("records")
-    ]
