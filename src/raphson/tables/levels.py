@@ -97,6 +97,7 @@ def number_levels(column: Numbers | Integers) -> Labels:
 
 
 def _factorise(values: Array) -> tuple[Array, Array]:
+    codes: Array
     if are_few(values):
         cells = values.tolist()
         distinct = sorted({cell for cell in cells if cell == cell})
