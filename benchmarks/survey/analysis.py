@@ -121,7 +121,7 @@ BESIDE_R = {
 ROWS = [
     *rows("Firth", _firth, (SMALL, MODEST)),
     *rows("influence", _influence, (SMALL, MODEST)),
-    *rows("mle, Weibull regression", _likelihood, (SMALL, Size(40_000, 10))),
+    *rows("mle, Weibull regression", _likelihood, (SMALL, Size(20_000, 8))),
 ]
 for feature, (*job, large) in BESIDE_R.items():
     ROWS += rows(feature, partial(_beside_r, *job), (SMALL, large), ["pandas"])

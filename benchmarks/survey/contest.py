@@ -117,8 +117,8 @@ def _search(peer, excess, slack, to_beat, ours):
 
 def contest(task, alone=False):
     guess, answer = _clock(task.ours)  # compiles the kernels, or loads them
-    guess = _best(task.ours, guess)
-    outcome = Outcome(min(guess, _best(task.ours, guess)))
+    guess = min(guess, _best(task.ours, guess))
+    outcome = Outcome(min(guess, _best(task.ours, guess)) if guess < 0.5 else guess)
     if alone:
         return outcome
 

@@ -28,6 +28,11 @@ def _svm_rivals(X, y):
     return {name: Peer(fit, ladder) for name, fit in svm.task(X, y).peers.items()}
 
 
+def _svm_task(X, y, ours, rivals):
+    """The peers penalise the intercept, which with few rows costs them more than 1e-4."""
+    return replace(svm.task(X, y), ours=ours, peers=rivals, slack=max(1e-4, 0.5 / len(y)))
+
+
 def _svm(rng, size, interface):
     if interface == "sparse":
         X = data.tfidf(rng, size.rows, size.columns, 40 * size.rows)
@@ -43,7 +48,7 @@ def _svm(rng, size, interface):
 
     if interface == "estimator":
         del rivals["LIBLINEAR"]
-    return replace(svm.task(X, y), ours=ours, peers=rivals)
+    return _svm_task(X, y, ours, rivals)
 
 
 def _text(rng, size, _):
@@ -55,9 +60,7 @@ def _text(rng, size, _):
     y = table["y"].to_numpy()
     rivals = doors.deferred(_svm_rivals, lambda: (count(table["text"]), y))
     rivals = {"CountVectorizer and LinearSVC": rivals["scikit-learn LinearSVC"]}
-    return replace(
-        svm.task(X, y), ours=lambda: rp.svm("y ~ words(text)", table).estimates, peers=rivals
-    )
+    return _svm_task(X, y, lambda: rp.svm("y ~ words(text)", table).estimates, rivals)
 
 
 def _curved(rng, count, columns):
