@@ -1,8 +1,9 @@
-"""raphson's optimisers beside SciPy's: python -m benchmarks.optimisers [nist|evaluations|time]"""
+"""raphson's optimisers beside SciPy's: python -m benchmarks.optimisers [PART...]"""
 
 import os
 import sys
 import time
+import timeit
 import warnings
 from pathlib import Path
 
@@ -131,8 +132,40 @@ def wall_time():
                 print(f"  SciPy{setting}: {theirs:.3f} s, {theirs / ours:.1f}x")
 
 
+def tiny():
+    """Problems on which all the time is overhead, with each side at its defaults."""
+    f, g, h, x0 = optimize.rosen, optimize.rosen_der, optimize.rosen_hess, np.array([-1.2, 1])
+
+    def square(x):
+        return x * x - 2
+
+    def circle(x):
+        return [x[0] ** 2 + x[1] ** 2 - 4, x[0] * x[1] - 1]
+
+    pairs = {
+        "minimize": (lambda: rp.minimize(f, x0), lambda: optimize.minimize(f, x0)),
+        "with the gradient": (
+            lambda: rp.minimize(f, x0, g),
+            lambda: optimize.minimize(f, x0, jac=g, method="L-BFGS-B"),
+        ),
+        "with the Hessian": (
+            lambda: rp.minimize(f, x0, g, h),
+            lambda: optimize.minimize(f, x0, jac=g, hess=h, method="trust-exact"),
+        ),
+        "root": (lambda: rp.root(square, 1.0), lambda: optimize.newton(square, 1.0)),
+        "in a bracket": (
+            lambda: rp.root(square, bracket=(0, 2)),
+            lambda: optimize.brentq(square, 0, 2),
+        ),
+        "of a system": (lambda: rp.root(circle, [2, 0.3]), lambda: optimize.root(circle, [2, 0.3])),
+    }
+    for name, pair in pairs.items():
+        ours, theirs = (1e3 * min(timeit.repeat(call, number=1, repeat=20)) for call in pair)
+        print(f"{name}: {ours:.2f} ms; SciPy {theirs:.2f} ms, {theirs / ours:.2g}x")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {"nist": nist, "evaluations": evaluations, "time": wall_time}
+    parts = {"nist": nist, "evaluations": evaluations, "time": wall_time, "tiny": tiny}
     for part in sys.argv[1:] or parts:
         parts[part]()

@@ -303,3 +303,29 @@ def test_limited_memory_in_very_many_variables():
     )
     assert result.success
     np.testing.assert_allclose(result.x, 1, atol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["bfgs", "lbfgs", "trust"])
+def test_scipys_gtol_bounds_the_gradient(name):
+    loose, tight = (
+        optimize.minimize(
+            rosen, [-1.2, 1], jac=rosen_der, method=resolve(name), options={"gtol": g}
+        )
+        for g in (0.1, 1e-10)
+    )
+    assert (loose.success, tight.success) == (True, True)
+    assert np.abs(rosen_der(tight.x)).max() <= 1e-10 < np.abs(rosen_der(loose.x)).max() <= 0.1
+
+
+def test_plain_numpy_on_many_rows_is_not_traced_cell_by_cell():
+    rng = np.random.default_rng(0)
+    X, y, kinds = rng.standard_normal((2000, 3)), rng.standard_normal(2000), []
+
+    def squares(b):
+        kinds.append(type(b))
+        return np.sum((y - np.dot(X, b)) ** 2)
+
+    found = rp.minimize(squares, np.zeros(3))
+
+    np.testing.assert_allclose(found.x, np.linalg.lstsq(X, y)[0], atol=1e-8)
+    assert set(kinds[1:]) == {np.ndarray}

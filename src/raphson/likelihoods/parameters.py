@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any
 
 import autograd.numpy as anp
@@ -40,7 +43,7 @@ class Parameter:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
     @property
     def free(self) -> int:
@@ -59,8 +62,9 @@ class Parameter:
             others = anp.exp(logs - anp.max(logs))
             others = _expit(-u[0]) * others / anp.sum(others)
             return anp.concatenate([others[: self.lead], _expit(u[:1]), others[self.lead :]])
+        u = u if self.shape else u[0]
         u = anp.exp(u) if self.constraint == "positive" else _expit(u) if self.constraint else u
-        return anp.reshape(u, self.shape) if self.shape else u[0]
+        return anp.reshape(u, self.shape) if len(self.shape) > 1 else u
 
     def coordinates(self, value: Array) -> Array:
         value = np.ravel(value)
@@ -113,14 +117,13 @@ class Parameters:
     def labels(self) -> list[str]:
         return [label for parameter in self.each for label in parameter.labels]
 
-    def spans(self) -> Iterator[tuple[Parameter, slice]]:
-        start = 0
-        for parameter in self.each:
-            yield parameter, slice(start, start + parameter.free)
-            start += parameter.free
+    @cached_property
+    def spans(self) -> list[tuple[Parameter, slice]]:
+        edges = accumulate((parameter.free for parameter in self.each), initial=0)
+        return [(p, slice(*pair)) for p, pair in zip(self.each, pairwise(edges), strict=True)]
 
     def values(self, u: Any) -> dict[str, Any]:
-        return {parameter.name: parameter.value(u[span]) for parameter, span in self.spans()}
+        return {parameter.name: parameter.value(u[span]) for parameter, span in self.spans}
 
     def flat(self, values: Mapping[str, Any]) -> Array:
         return np.concatenate([np.ravel(values[p.name]) for p in self.each]).astype(float)
@@ -130,4 +133,4 @@ class Parameters:
 
     def jacobian(self, u: Array) -> Array:
         """The derivatives of the user's values, flattened, in the coordinates."""
-        return np.asarray(linalg.block_diag(*(p.jacobian(u[span]) for p, span in self.spans())))
+        return np.asarray(linalg.block_diag(*(p.jacobian(u[span]) for p, span in self.spans)))

@@ -56,7 +56,7 @@ def intervals(fit: LikelihoodFit, problem: Problem, rise: float) -> Array:
     if fit.status == "not_converged":
         raise ValueError("profile intervals need a fit that reached its maximum")
     limits: list[list[float]] = []
-    for k, (parameter, span) in enumerate(fit.parameters.spans()):
+    for k, (parameter, span) in enumerate(fit.parameters.spans):
         simplex = parameter.constraint == "simplex"
         for entry in range(parameter.size):
             each = list(fit.parameters.each)

@@ -12,12 +12,14 @@ from raphson.arrays import Array
 from raphson.errors import Alert
 from raphson.likelihoods.parameters import Parameters
 from raphson.linalg import cholesky
-from raphson.optimize.derivatives import differences, evaluate
+from raphson.optimize.derivatives import differences, evaluate, second_differences
 from raphson.optimize.function import UserFunction
 from raphson.optimize.minimisation import Minimisation
 from raphson.optimize.solution import Solution
 from raphson.optimize.solvers import TrustRegion
 from raphson.optimize.trust import Spectrum
+
+_PLAIN = 1e-2  # the least eigenvalue, on a unit diagonal, of a Hessian that is far from singular
 
 
 def _curvature(function: UserFunction, u: Array, axes: Array, h: float) -> tuple[Array, float]:
@@ -25,12 +27,10 @@ def _curvature(function: UserFunction, u: Array, axes: Array, h: float) -> tuple
     zero, one = np.zeros(len(u)), np.ones(len(u))
 
     def at(step: float) -> Array:
-        slopes = (
-            differences(lambda v: function.value(u + axes @ v), one, step)
-            if function.differenced
-            else lambda v: evaluate(function.grad, u + axes @ v) @ axes
-        )
-        return function.matrix(differences(slopes, one, step), zero)
+        if function.differenced:
+            return second_differences(lambda v: function.value(u + axes @ v), zero, 2 * step * one)
+        slopes = differences(lambda v: evaluate(function.grad, u + axes @ v) @ axes, one, step)
+        return function.matrix(slopes, zero)
 
     near, far = at(h), at(2 * h)
     return (4 * near - far) / 3, float(np.abs(near - far).max() / np.abs(near).max())
@@ -60,11 +60,22 @@ def _inverse_root(function: UserFunction, u: Array, spectrum: Spectrum) -> Array
     return None
 
 
+def _shape(function: UserFunction, u: Array) -> tuple[Spectrum, Array | None]:
+    """The Hessian's spectrum and ``_inverse_root``. At a plain peak, a rough Hessian will do."""
+    spectrum = Spectrum.of(function.matrix(function.hess, u))
+    if spectrum.values[0] > _PLAIN and (root := _inverse_root(function, u, spectrum)) is not None:
+        return spectrum, root
+    spectrum = Spectrum.of(_hessian(function, u))
+    return spectrum, _inverse_root(function, u, spectrum)
+
+
 def polished(function: UserFunction, found: Solution) -> Solution:
     """Finish in uncorrelated coordinates where parameters are so correlated, as an intercept is
     with a slope on dates, that differences along their own axes mislead the solver."""
     u = found.x
     if not function.differenced or found.status not in ("converged", "stalled", "saddle"):
+        return found
+    if Spectrum.of(function.matrix(function.hess, u)).values[0] > _PLAIN:
         return found
     spectrum = Spectrum.of(_hessian(function, u))
     if abs(spectrum.values[0]) > 1e-4 or (axes := _inverse_root(function, u, spectrum)) is None:
@@ -89,7 +100,7 @@ def judged(
     u = found.x
 
     def named(mask: Any) -> list[str]:
-        return [p.name for p, span in parameters.spans() if mask[span].any()]
+        return [p.name for p, span in parameters.spans if mask[span].any()]
 
     def failed(why: str) -> tuple[str, None, list[Alert]]:
         why = why.replace(
@@ -99,8 +110,6 @@ def judged(
 
     if found.status not in ("converged", "stalled", "saddle"):
         return failed(found.message)
-    gradient, hessian = function(u).gradient, _hessian(function, u)
-    spectrum = Spectrum.of(hessian)
     if running := named(mask := _running(function, u, found.fun)):
         constrained = {p.name for p in parameters.each if p.constraint}
         if set(running) <= constrained and _levels_off(function, u, found.fun, mask):
@@ -110,8 +119,8 @@ def judged(
         return failed(
             f"the likelihood keeps rising as {', '.join(running)} runs to the end of its range"
         )
+    gradient, (spectrum, root) = function(u).gradient, _shape(function, u)
     flat = np.abs(spectrum.values) < 1e-7
-    root = _inverse_root(function, u, spectrum)
     left = np.sum(spectrum.slopes(gradient) ** 2 / np.maximum(spectrum.sizes, 1e-7)) / 2
     if root is not None and function.differenced:
         slopes = differences(lambda v: function.value(u + root @ v), np.ones(len(u)), 1e-4)

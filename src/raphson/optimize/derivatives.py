@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ Function = Callable[[Array], Any]
 
 def typical_sizes(x0: Array) -> Array:
     """The size below which a variable counts as near zero."""
-    return np.where(x0 == 0, 1.0, np.clip(np.abs(x0), 1e-8, 1))
+    return np.where(x0 == 0, 1.0, np.minimum(np.maximum(np.abs(x0), 1e-8), 1))
 
 
 def evaluate(function: Function, x: Array) -> Array:
@@ -30,20 +32,21 @@ def evaluate(function: Function, x: Array) -> Array:
         ):
             raise
         return np.array(math.nan)
+    if value.dtype == float:
+        return value
     if value.dtype.kind == "c":  # a negative base to a fractional power
         return np.where(value.imag == 0, value.real, math.nan)
     if value.dtype.kind not in "fiub":
         raise ValueError(f"the function must return numbers, but it returned {value.tolist()!r}")
-    return value.astype(float, copy=False)
+    return value.astype(float)
 
 
 def along(function: Function, x: Array, direction: Array, h: float) -> Array:
     """A central difference, whose step shrinks until both ends are in the domain."""
     for _ in range(8):
-        slope = (evaluate(function, x + h * direction) - evaluate(function, x - h * direction)) / (
-            2 * h
-        )
-        if np.isfinite(slope).all():
+        move = h * direction
+        slope = (evaluate(function, x + move) - evaluate(function, x - move)) / (2 * h)
+        if np.isfinite(slope).all() if slope.ndim else math.isfinite(slope):
             break
         h /= 10
     return np.asarray(slope)
@@ -62,15 +65,32 @@ def differences(function: Function, typical: Array | Function, h: float = 6e-6) 
             axis = np.zeros(len(x))
             axis[j] = 1
             columns.append(along(function, x, axis, step))
+        if not any(column.ndim for column in columns):
+            return np.array(columns)
         return np.stack(np.broadcast_arrays(*columns), axis=-1)
 
     return derivative
 
 
-def _probe(x: Array, typical: Array) -> Array:
-    return np.asarray(
-        np.random.default_rng(0).uniform(0.5, 1, len(x)) * np.maximum(np.abs(x), typical)
-    )
+def second_differences(value: Callable[[Array], float], x: Array, steps: Array) -> Array:
+    """The Hessian from n² + n + 1 values, with an error in even powers of the steps."""
+    steps = (x + steps) - x
+    moves, twice = np.diag(steps), 2 * value(x)
+    own = [value(x + move) + value(x - move) - twice for move in moves]
+    hessian = np.diag(own)
+    for i, j in combinations(range(len(x)), 2):
+        move = moves[i] + moves[j]
+        both = value(x + move) + value(x - move) - twice
+        hessian[i, j] = hessian[j, i] = (both - own[i] - own[j]) / 2
+    if np.isfinite(hessian).all():
+        return np.asarray(hessian / steps / steps[:, None])
+    slopes = differences(value, lambda _: steps, 0.5)  # which keep inside the domain
+    return np.asarray(differences(slopes, lambda _: steps, 0.5)(x))
+
+
+@lru_cache(8)
+def _shares(size: int) -> Array:
+    return np.random.default_rng(0).uniform(0.5, 1, size)
 
 
 def traced(function: Function, x0: Array) -> Function | None:
@@ -78,25 +98,16 @@ def traced(function: Function, x0: Array) -> Function | None:
 
     A function that converts its argument to plain numbers traces without error, but wrongly.
     """
-    import autograd
+    from raphson.optimize.tracing import jacobian
 
-    seen: list[bool] = []
-
-    def connected(x: Any) -> Any:
-        value = function(x)
-        if isinstance(value, list | tuple):
-            value = autograd.numpy.array(value)
-        seen.append(autograd.tracer.isbox(value))
-        return value if seen[-1] else 0 * x[0] + value
-
-    derivative, direction = autograd.jacobian(connected), _probe(x0, typical_sizes(x0))
     try:
-        found = np.asarray(derivative(x0), float)
+        found = jacobian(function, x0, trial=True)
     except Exception:  # whatever the user's code raises on meeting a tracer
         return None
+    direction = _shares(len(x0)) * np.maximum(np.abs(x0), typical_sizes(x0))
     slack = 1e-4 * (np.abs(found) @ direction) + 1e-7 * (1 + np.abs(evaluate(function, x0)))
     agrees = np.abs(found @ direction - along(function, x0, direction, 6e-6)) <= slack
-    return derivative if all(seen) and agrees.all() else None
+    return partial(jacobian, function) if agrees.all() else None
 
 
 def derivative_of(function: Function, x0: Array) -> Function:

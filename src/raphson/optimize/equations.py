@@ -29,7 +29,7 @@ Method = Generator[Iterate, None, tuple[str, str]]
 
 
 def norm(v: Array) -> float:
-    return math.hypot(*v) if len(v) < 50 else float(np.linalg.norm(v))
+    return math.hypot(*v.tolist()) if len(v) < 50 else float(np.linalg.norm(v))
 
 
 class Equations:
@@ -73,10 +73,8 @@ def follow(
             size = norm(last.residual)
             log.record(name, size if x0.shape else float(last.residual[0]), last.gap, size, 1.0)
             trail.visit(log.nit, last.x, trail.shaped(last.residual), last.gap)
-            after, near = (
-                f"after {log.nit:,} iterations",
-                f"{'within' if last.bound else 'about'} {last.gap:.2g}",
-            )
+            after = f"after {log.nit:,} iterations"
+            near = f"{'within' if last.bound else 'about'} {last.gap:.2g}"
             # A solution at zero has no size of its own, so the start lends it one.
             goal = tol or 1e-12 * max(norm(last.x), 1e-6 * min(norm(start), 1))
             if last.settled and last.gap <= max(goal, 4e-16 * norm(last.x)):

@@ -15,12 +15,15 @@ from raphson.optimize.derivatives import (
     along,
     differences,
     evaluate,
+    second_differences,
     traced,
     typical_sizes,
 )
 from raphson.optimize.objective import Need, Operator, Point
 from raphson.optimize.scales import Scales
 from raphson.optimize.trust import Spectrum
+
+_FEW = 12  # variables
 
 
 @dataclass(eq=False)
@@ -36,6 +39,8 @@ class UserFunction:
     differenced: bool = False  # whether the gradient is
     calls: int = 0
     scales: Scales = field(init=False)
+    _by_values: bool = False
+    _last: tuple[Array, Array] | None = None  # the latest differenced Hessian, and where
 
     def __post_init__(self) -> None:
         self.scales = Scales(self.value, self.typical)
@@ -60,19 +65,27 @@ class UserFunction:
         exact = grad or traced(counted, x0)
         made.grad = exact or differences(counted, made.scales)
         made.differenced = exact is None
-        if hess is None and hessp is not None:
+        if hess is not None:
+            made.hess = hess
+        elif hessp is not None:
             made.hess = lambda x: np.array([np.ravel(hessp(x, axis)) for axis in np.eye(len(x))])
-        elif hess is None and exact is None:
-            made.hess = made._second_differences
         else:
-            made.hess = hess or differences(made.grad, made.scales)
+            made.hess, made._by_values = made._differenced_hessian, not grad and len(x0) <= _FEW
         if hess is None and hessp is None:
             made.hessp = made._product
         return made
 
-    def _second_differences(self, x: Array) -> Any:
-        sizes = self.scales(x)
-        return differences(differences(self.f, lambda _: sizes, 1e-4), lambda _: sizes, 1e-4)(x)
+    def _differenced_hessian(self, x: Array) -> Array:
+        """Values cost far less than traced gradients, and serve until it is nearly singular."""
+        if self._last is not None and np.array_equal(x, self._last[0]):
+            return self._last[1]
+        if self.differenced or self._by_values:
+            hessian = second_differences(self.value, x, 2e-4 * self.scales(x))
+            self._by_values = self._by_values and Spectrum.of(hessian).sizes.min() > 3e-4
+        if not (self.differenced or self._by_values):
+            hessian = differences(self.grad, self.scales)(x)
+        self._last = x, hessian
+        return hessian
 
     def _product(self, x: Array, v: Array) -> Array:
         sizes = self.scales(x) if len(x) <= 30 else self.sizes(x)

@@ -47,15 +47,19 @@ class Solver(ABC):
         constraints: Any = (),
         callback: Any = None,
         tol: float | None = None,
+        gtol: float | None = None,
         maxiter: int | None = None,
         disp: bool = False,
     ) -> Any:
-        """Serve as the ``method`` of ``scipy.optimize.minimize``."""
+        """Serve as the ``method`` of ``scipy.optimize.minimize``.
+
+        As in SciPy, ``gtol`` ends the run once no entry of the gradient is larger.
+        """
         from raphson.optimize.scipy_method import run
 
         if bounds is not None or constraints:
             raise ValueError(f"the {self.name} solver takes no bounds or constraints")
-        result = run(self, (fun, jac, hess, hessp), x0, args, callback, tol, maxiter)
+        result = run(self, (fun, jac, hess, hessp), x0, args, callback, tol, gtol, maxiter)
         if disp:
             print(result.message)
         return result

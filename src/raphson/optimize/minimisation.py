@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ class Minimisation:
     curved: bool = False
     own_gradient: bool = False
     escape: Callable[[Array, float], Array | None] | None = None  # finds a point below a value
+    gtol: float | None = None
     first: float = math.nan
     _doubt: int = 0
     _steps: int = 0
@@ -43,10 +45,8 @@ class Minimisation:
     def run(
         self, x0: Array, max_iter: int | None, callback: Callable[[Progress], Any] | None = None
     ) -> Solution:
-        log, trail = (
-            Log(self.solver.max_iter if max_iter is None else max_iter),
-            Trail(x0.shape, callback),
-        )
+        log = Log(self.solver.max_iter if max_iter is None else max_iter)
+        trail = Trail(x0.shape, callback)
         start, before = x0.ravel(), None
 
         def done(point: Point, step: Step) -> bool:
@@ -58,6 +58,8 @@ class Minimisation:
             before, gap = point, self._gap(point, step)
             log.rows[-1] = log.rows[-1]._replace(gap=gap)
             trail.visit(log.nit, point.x, point.value, gap)
+            if self.gtol is not None:
+                return bool(np.abs(point.gradient).max() <= self.gtol)
             return gap <= self._goal(point) and (
                 self.convexity is not None or self._level(point, step)
             )
@@ -98,6 +100,10 @@ class Minimisation:
             )
         return trail.solution(log, run.point.x, run.point.value, status, message, gap, bound)
 
+    @cached_property
+    def _sees_curvature(self) -> bool:
+        return bool(self.solver.direction().need)
+
     def _gap(self, point: Point, step: Step) -> float:
         if self.convexity is not None:
             return float(point.gradient @ point.gradient) / (2 * self.convexity)
@@ -109,16 +115,15 @@ class Minimisation:
         """Withdraw a claim of strong convexity that a step has disproved."""
         if self.convexity is not None:
             s = new.x - old.x
-            if s @ s > 1e-12 * (new.x @ new.x) and s @ (
-                new.gradient - old.gradient
-            ) < 0.999 * self.convexity * (s @ s):
+            bend, square = s @ (new.gradient - old.gradient), s @ s
+            if square > 1e-12 * (new.x @ new.x) and bend < 0.999 * self.convexity * square:
                 self.convexity = None
 
     def _size(self, point: Point) -> float:
         """What the gap is measured against. Neither a constant added to f nor a minimum of
         zero may loosen or defeat the test."""
         drop = abs(self.first - point.value)
-        floor = 1e-16 if self.solver.direction().need else 1e-8
+        floor = 1e-16 if self._sees_curvature else 1e-8
         return max(min(abs(point.value), drop, 1e3), floor * min(drop, 1), 1e-8 * abs(point.value))
 
     def _goal(self, point: Point) -> float:
@@ -126,7 +131,7 @@ class Minimisation:
 
     def _level(self, point: Point, step: Step) -> bool:
         """Without a Hessian, a step can be tiny merely because some variable's scale is unknown."""
-        return bool(self.solver.direction().need) or self._slack(point)
+        return self._sees_curvature or self._slack(point)
 
     def _slack(self, point: Point) -> bool:
         """Whether the gradient is small beside the sizes of x and f."""
@@ -135,7 +140,7 @@ class Minimisation:
         return bool(pull.max() <= max(1e-4 * size, 100 * math.sqrt((self.tol or 0) * size)))
 
     def _far(self, point: Point) -> bool:
-        return point.value < -_FAR * (1 + abs(self.first)) or float(point.x @ point.x) > _FAR**2
+        return point.value < -_FAR * (1 + abs(self.first)) or point.x.dot(point.x) > _FAR**2
 
     def _status(self, run: Run, stopped: bool, log: Log) -> str:
         point = run.point
@@ -171,7 +176,7 @@ class Minimisation:
     def _lower(self, run: Run) -> Array | None:
         """A better point well beyond the last step, as on an inflection or a plateau."""
         point, step = run.point, run.step
-        if self.convexity is not None:
+        if self.convexity is not None or self.gtol is not None:
             return None
         moves = [30 * step.first * step.vector] if step.vector.any() else []
         sizes = self.function.sizes(point.x)
@@ -251,7 +256,7 @@ class Minimisation:
         due = self._steps < 50 or self._steps % 10 == 0 or self._doubt > -2
         if self.own_gradient and due and abs(change) > 1e3 * old.noise:
             s = new.x - old.x
-            foretold = float(old.gradient @ s + new.gradient @ s) / 2
+            foretold = float(old.gradient.dot(s) + new.gradient.dot(s)) / 2
             surprise = abs(foretold - change) > 0.02 * abs(change)
             self._doubt = min(max(self._doubt + (1 if surprise else -1), -2), 5)
             if surprise:

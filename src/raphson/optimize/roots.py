@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg import lapack
 
 from raphson.arrays import Array
 from raphson.optimize.derivatives import Function, differences, evaluate, traced, typical_sizes
@@ -79,7 +80,9 @@ def _jacobian(slope: Function, x: Array) -> Array:
         raise ValueError(
             f"the derivative must be {len(x)} by {len(x)}, but its shape is {matrix.shape}"
         )
-    return np.resize(matrix, (len(x), len(x)))
+    return (
+        matrix.reshape(len(x), -1) if matrix.size == len(x) ** 2 else np.full((len(x),) * 2, np.nan)
+    )
 
 
 def _damped(g: Equations, slope: Function, x: Array, relative: bool) -> Method:
@@ -95,10 +98,9 @@ def _damped(g: Equations, slope: Function, x: Array, relative: bool) -> Method:
         jacobian = _jacobian(slope, x)
         if not np.isfinite(jacobian).all():
             return "not_finite", f"the derivative is not finite where |g| is {size:.3g}"
-        try:
-            step, regular = -np.linalg.solve(jacobian, residual), True
-        except np.linalg.LinAlgError:
-            step, regular = -np.linalg.lstsq(jacobian, residual)[0], False
+        *_, step, singular = lapack.dgesv(jacobian, -residual)
+        if not (regular := not singular):
+            step = -np.linalg.lstsq(jacobian, residual)[0]
         # A short step alone proves nothing: the derivative may be huge, or wrong.
         peaks = np.maximum(peaks, np.abs(residual))
         small = bool((np.abs(residual) <= 1e-6 * peaks).all())
@@ -112,10 +114,10 @@ def _damped(g: Equations, slope: Function, x: Array, relative: bool) -> Method:
         yield Iterate(x, residual, gap, settled=small and bool(each))
 
         def line(t: float, x: Array = x, step: Array = step) -> Trial:
-            values = g(x + t * step)
+            values = g(there := x + t * step)
             length = norm(values)
             length = length if math.isfinite(length) else math.inf
-            return Trial(t, length, math.nan, Point(x + t * step, length, values))
+            return Trial(t, length, math.nan, Point(there, length, values))
 
         trial = Armijo()(line, Trial(0.0, size, -size, Point(x, size, residual)), 1.0)
         if trial is None:
@@ -136,11 +138,8 @@ def _bracketed(
 ) -> Method:
     (low, high), rising = bracket, ends[0] < ends[1]
     x = bracket[ends.index(0)] if 0 in ends else x
-    scale, moves = (
-        max((abs(end) for end in ends if math.isfinite(end)), default=1.0),
-        [math.inf] * 2,
-    )
-    seen = list(zip(bracket, ends, strict=True))
+    scale = max((abs(end) for end in ends if math.isfinite(end)), default=1.0)
+    moves, seen = [math.inf] * 2, list(zip(bracket, ends, strict=True))
     while True:
         at = np.array([x])
         value = float(g(at)[0])

@@ -22,6 +22,7 @@ def run(
     args: tuple[Any, ...],
     callback: Callable[..., Any] | None,
     tol: float | None,
+    gtol: float | None,
     max_iter: int | None,
 ) -> Any:
     """``functions`` are f and its derivatives; SciPy's names for differencing count as absent."""
@@ -37,8 +38,9 @@ def run(
             callback(progress.x)
 
     f, grad, hess, hessp = map(bound, functions)
+    watch = callback and report
     found = minimize(
-        f, x0, grad, hess, hessp, solver, tol=tol, max_iter=max_iter, callback=callback and report
+        f, x0, grad, hess, hessp, solver, tol=tol, gtol=gtol, max_iter=max_iter, callback=watch
     )
     with np.errstate(all="ignore"):
         slope = evaluate(grad or differences(f, typical_sizes(x0)), found.x).ravel()

@@ -13,7 +13,7 @@ from raphson.arrays import Array
 from raphson.optimize.directions import Direction, Step
 from raphson.optimize.objective import Objective, Point
 
-_LONG = 20_000  # variables
+LONG = 20_000  # variables
 
 
 def blind_step(point: Point) -> Step:
@@ -23,23 +23,34 @@ def blind_step(point: Point) -> Step:
 
 
 class _Stack:
-    """Vectors as the rows of one matrix, so that all their products take one call.
-
-    Long ones are kept at unit length in float32: that halves the traffic, and they only steer.
-    """
+    """Vectors as the rows of one matrix, so that all their products take one call."""
 
     def __init__(self, memory: int, length: int) -> None:
-        self._rows = np.empty((memory, length), np.float32 if length > _LONG else float)
-        self._sizes = np.ones(memory)
-        if length > _LONG:
-            # Once glibc has freed a large block, it stops returning smaller ones to the system
-            # at every iteration, which otherwise adds half to the time.
-            np.empty(min(20 * length, 4_000_000))
+        self._rows = np.empty((memory, length))
+
+    def put(self, slot: int, v: Array) -> None:
+        self._rows[slot] = v
+
+    def dots(self, v: Array, count: int) -> Array:
+        return np.asarray(self._rows[:count].dot(v))
+
+    def blend(self, shares: Array) -> Array:
+        return np.asarray(shares.dot(self._rows[: len(shares)]))
+
+
+class _LongStack(_Stack):
+    """Rows of unit length in float32: that halves the traffic, and they only steer."""
+
+    def __init__(self, memory: int, length: int) -> None:
+        self._rows, self._sizes = np.empty((memory, length), np.float32), np.ones(memory)
+        # Once glibc has freed a large block, it stops returning smaller ones to the system
+        # at every iteration, which otherwise adds half to the time.
+        np.empty(min(20 * length, 4_000_000))
         # Reused, since a fresh long array costs more in page faults than in arithmetic.
         self._unit, self._sum = np.empty_like(self._rows[0]), np.empty(length)
 
-    def put(self, slot: int, v: Array, size: float) -> None:
-        self._sizes[slot] = size
+    def put(self, slot: int, v: Array) -> None:
+        self._sizes[slot] = size = _size(v)
         np.multiply(v, 1 / size, out=self._rows[slot])
 
     def dots(self, v: Array, count: int) -> Array:
@@ -75,32 +86,36 @@ class LimitedMemoryDirection(Direction):
         if not self._order and not self._inverse:
             return blind_step(point)
         vector, order = -point.gradient, np.array(self._order, int)
-        upper, first, second = self._sy[np.ix_(order, order)], *np.zeros((2, len(order)))
+        upper = self._sy.take(order, 0).take(order, 1)
+        first, second = np.zeros(len(order)), np.zeros(len(order))
         if len(order):
             first[order] = lapack.dtrtrs(upper, -self._sg[order])[0]
             vector -= self._changes.blend(first)
-        vector = (
-            self._inverse(vector) if self._inverse else np.multiply(vector, self._scale, vector)
-        )
+        if self._inverse:
+            vector = self._inverse(vector)
+        else:
+            vector *= self._scale
         if len(order):
             left = upper.diagonal() * first[order] - self._changes.dots(vector, len(order))[order]
             second[order] = lapack.dtrtrs(upper, left, trans=1)[0]
             vector += self._steps.blend(second)
-        return Step(vector, -float(point.gradient @ vector))
+        return Step(vector, -float(point.gradient.dot(vector)))
 
     def learn(self, old: Point, new: Point) -> None:
         s, y, count = new.x - old.x, new.gradient - old.gradient, len(self._order)
         if not count:
-            self._steps, self._changes = _Stack(self._memory, len(s)), _Stack(self._memory, len(s))
+            stack = _LongStack if len(s) > LONG else _Stack
+            self._steps, self._changes = stack(self._memory, len(s)), stack(self._memory, len(s))
         before, self._sg = self._sg, self._steps.dots(new.gradient, count)
-        if (sy := float(s @ y)) > 0 and (yy := float(y @ y)) > 0:
+        if (sy := float(s.dot(y))) > 0 and (yy := float(y.dot(y))) > 0:
             slot = self._order[0] if count == self._memory else count
-            self._steps.put(slot, s, _size(s))
-            self._changes.put(slot, y, math.sqrt(yy))
+            self._steps.put(slot, s)
+            self._changes.put(slot, y)
             self._order.append(slot)
             self._sy[:count, slot], self._sy[slot, slot] = self._sg - before, sy
-            self._sg = np.resize(self._sg, len(self._order))
-            self._sg[slot], self._scale = s @ new.gradient, sy / yy
+            if slot == count:
+                self._sg = np.append(self._sg, 0.0)
+            self._sg[slot], self._scale = s.dot(new.gradient), sy / yy
 
 
 class InverseDirection(Direction):

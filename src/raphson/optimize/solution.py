@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Integral, Real
@@ -84,7 +85,8 @@ class Trail:
 
     def visit(self, nit: int, x: Array, fun: Any, gap: float) -> None:
         if self._last is not None:
-            self._moves.append(float(np.linalg.norm(x - self._last)))
+            move = x - self._last
+            self._moves.append(math.sqrt(move.dot(move)))
         self._last = x
         if len(x) <= 100:
             self._path.append(x.reshape(self.shape))

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack
 
 from raphson.arrays import Array
 from raphson.optimize.directions import Direction, Step
 from raphson.optimize.objective import Need, Objective, Point
+
+
+def _finite(cells: Array) -> Array:
+    return np.where(np.isfinite(cells), cells, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,27 +28,27 @@ class Spectrum:
 
     @classmethod
     def of(cls, hessian: Array, unit: Array | None = None) -> Spectrum:
-        hessian = np.nan_to_num(hessian, posinf=0, neginf=0)
+        hessian = _finite(hessian)
         unit = np.sqrt(np.abs(hessian.diagonal())) if unit is None else unit
         unit = np.where(unit > 0, unit, 1.0)
-        values, vectors = np.linalg.eigh(hessian / unit / unit[:, None])
+        values, vectors, _ = lapack.dsyevd(hessian / unit / unit[:, None], lower=True)
         return cls(values, vectors, unit)
 
     @property
     def saddle(self) -> bool:
         """Whether some direction curves down by more than differencing could explain."""
-        return bool(self.values[0] < -1e-7 * np.abs(self.values).max())
+        return bool(self.values[0] < -1e-7 * abs(self.values[-1]))
 
-    @property
+    @cached_property
     def sizes(self) -> Array:
         sizes = np.abs(self.values)
-        return np.asarray(np.maximum(sizes, max(1e-16 * sizes.max(), 1e-100)))
+        return np.asarray(np.maximum(sizes, max(1e-16 * sizes[0], 1e-16 * sizes[-1], 1e-100)))
 
     def slopes(self, gradient: Array) -> Array:
         return np.asarray((gradient / self.unit) @ self.vectors)
 
     def decrement(self, gradient: Array) -> float:
-        return float(np.sum(self.slopes(gradient) ** 2 / self.sizes))
+        return float(self.slopes(gradient) ** 2 @ (1 / self.sizes))
 
     def convex(self) -> Array:
         """The Hessian with its downward curves turned upward."""
@@ -81,7 +87,7 @@ class TrustDirection(Direction):
 
     def propose(self, objective: Objective, point: Point) -> Step:
         assert point.hessian is not None
-        unit = np.sqrt(np.abs(np.nan_to_num(point.hessian.diagonal(), posinf=0, neginf=0)))
+        unit = np.sqrt(np.abs(_finite(point.hessian.diagonal())))
         self._unit = unit if self._unit is None else np.maximum(unit, 0.9 * self._unit)
         spectrum = Spectrum.of(point.hessian, self._unit)
         slopes, sizes = spectrum.slopes(point.gradient), spectrum.sizes
@@ -89,7 +95,7 @@ class TrustDirection(Direction):
             # The best step along the gradient is a cautious first guess at how far the model holds.
             cautious = float((slopes @ slopes) ** 1.5 / (slopes @ (sizes * slopes)))
             self._radius = cautious if cautious > 0 else float(spectrum.unit.max())
-        own = Spectrum.of(point.hessian)
+        own = spectrum if (unit == self._unit).all() else Spectrum.of(point.hessian)
         decrement = math.inf if own.saddle else own.decrement(point.gradient)
         if spectrum.saddle and slopes @ (slopes / sizes) <= max(100 * point.noise, 1e-30):
             # The gradient offers no way off a saddle, so follow the downward curve itself.
