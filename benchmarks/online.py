@@ -60,6 +60,9 @@ def learners(X, y):
         model = SGDClassifier("log_loss", max_iter=1, tol=None, random_state=0)
         return make_pipeline(StandardScaler(), model).fit(X, y).predict_proba
 
+    def partial_fit():
+        return SGDClassifier("log_loss", random_state=0).partial_fit(X, y, [0, 1]).predict_proba
+
     return {
         "raphson, one dict": from_dicts,
         "raphson, one vector": from_vectors,
@@ -67,6 +70,7 @@ def learners(X, y):
         "River, logistic alone": lambda: river(scaled=False),
         "raphson, one batch": lambda: rp.Online(family="binomial").update(X, y).predict,
         "scikit-learn, scaler and SGD": scikit_learn,
+        "scikit-learn, SGD alone": partial_fit,
     }
 
 

@@ -12,7 +12,7 @@ from raphson.arrays import Array
 from raphson.design.compressed import Compressed
 from raphson.estimation import scaling
 from raphson.jit import frozen
-from raphson.objectives import stepping
+from raphson.objectives import row_losses, stepping
 from raphson.objectives.elastic import AllClasses
 from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.stepping import FIELDS, LAG, RIDGE, SECOND, UNIT, VALUE
@@ -39,7 +39,7 @@ class Epochs:
         self._model, self._solver, self._whole = model, solver, AllClasses(model)
         family, block, n = model.family, model.source.layout.block, len(model.source)
         rowwise = family.rowwise
-        self._loss = stepping.softmax if family.shape else rowwise and rowwise.function
+        self._loss = row_losses.softmax if family.shape else rowwise and rowwise.function
         # Batches cost less a row, but few rows need many updates, and sparse ones share little.
         singly = self._loss and (block.sparse or (n < 20_000 and not isinstance(solver, Adam)))
         usual = 1 if solver.step or singly else 16
@@ -174,7 +174,7 @@ class Epochs:
 
     def _learn(self, rows: Any, some: Array, total: int) -> None:
         solver, scaled, batch = self._solver, self._scaling, self._batch
-        kernel = stepping.kernel(self._loss or stepping.given, type(solver).update, batch == 1)
+        kernel = stepping.kernel(self._loss or row_losses.given, type(solver).update, batch == 1)
         if not len(some):
             return
         count = math.ceil(len(some) / batch)

@@ -19,7 +19,8 @@ from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import LANES, four_back, four_lengths, four_products, prefetch
 from raphson.families import inline
-from raphson.jit import LOOSE, ORDERED, compiled
+from raphson.jit import LOOSE, Loop, compiled
+from raphson.objectives import row_losses
 from raphson.optimize import updates
 
 # The coefficient; its gradient in this batch; the unit in which the rule sees it; a row's share
@@ -98,41 +99,6 @@ def _predict(rows: Any, order: Array, dense: Array, sparse: Array, scratch: Any)
 predict = compiled(_predict, simd)
 
 
-def softmax(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
-    """Turn predictors into slopes. Like its peers below, it gives the loss and a curvature."""
-    own, top, total = int(y[i]), eta[0], 0.0
-    for k in range(len(eta)):
-        top = max(top, eta[k])
-    loss = top - eta[own]
-    for k in range(len(eta)):
-        eta[k] = np.exp(eta[k] - top)
-        total += eta[k]
-    for k in range(len(eta)):
-        eta[k] = eta[k] / total - (k == own)
-    return loss + np.log(total), abs(eta[own])
-
-
-def given(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
-    """For a loss that does not compile: ``y`` holds its slopes, and ``parameter`` its curvature."""
-    eta[0] = y[i]
-    return 0.0, parameter
-
-
-def _single(function: Any) -> Any:
-    register_jitable(**ORDERED)(function)
-
-    def single(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
-        loss, eta[0], _, curvature = function(eta[0], y[i], parameter)
-        return loss, curvature
-
-    return single
-
-
-def sloping(loss: Any) -> Any:
-    """Any loss in the form of ``softmax``, for a kernel to call."""
-    return register_jitable(**LOOSE)(loss if loss in (softmax, given) else _single(loss))
-
-
 @register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
 def _fetch(rows: Any, order: Array, n: int, ahead: int) -> None:
     """Shuffled rows are far apart in memory, so those to come are sent for early."""
@@ -147,29 +113,6 @@ def _fetch(rows: Any, order: Array, n: int, ahead: int) -> None:
             for cell in range(starts[soon], starts[soon + 1] + 7, 8):
                 prefetch(values, cell)
                 prefetch(columns, cell)
-
-
-def strip_slopes(loss: Any, scoring: bool = False) -> Any:
-    """Turns so many of a strip's predictors into slopes, and its responses into curvatures or,
-    if it is ``scoring``, into losses."""
-    if loss in (softmax, given):
-        one = sloping(loss)
-
-        def slopes(eta: Array, ys: Array, count: int, parameter: float) -> None:
-            for n in range(count):
-                value, curvature = one(eta[:, n], ys, n, parameter)
-                ys[n] = value if scoring else curvature
-
-    else:
-        register_jitable(**ORDERED)(loss)
-
-        def slopes(eta: Array, ys: Array, count: int, parameter: float) -> None:
-            for n in range(count):  # a loop of its own, which vectorises
-                value, eta[0, n], _, curvature = loss(eta[0, n], ys[n], parameter)
-                ys[n] = value if scoring else curvature
-
-    slopes.__qualname__ += f"_{loss.__name__}_{scoring}"
-    return register_jitable(**LOOSE, _nrt=False, forceinline=True)(slopes)
 
 
 @register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
@@ -215,14 +158,14 @@ def _sparse_moves(rule: Any) -> Any:
     return inlined(offer), inlined(finish)
 
 
-def uncounted(loop: Any) -> Any:
+def uncounted(loop: Loop) -> Loop:
     """For a kernel that allocates nothing: its views of arrays cost no counting of references."""
-    loop.targetoptions["_nrt"] = False
+    vars(loop)["targetoptions"]["_nrt"] = False
     return loop
 
 
-def _build(loss: Any, rule: Any, single: bool) -> Any:
-    slopes, (offer, finish) = strip_slopes(loss), _sparse_moves(rule)
+def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
+    slopes, (offer, finish) = row_losses.strip_slopes(loss), _sparse_moves(rule)
     register_jitable(**LOOSE)(rule)
 
     guarded = rule is updates.sgd  # the other rules bound their own steps
@@ -300,11 +243,11 @@ def _build(loss: Any, rule: Any, single: bool) -> Any:
             finish(sparse, touched, queue, count, how)
 
     run.__qualname__ = f"run_{loss.__name__}_{rule.__name__}_{'rows' if single else 'batches'}"
-    return uncounted(compiled(run, sys.modules[loss.__module__], inline, simd, updates))
+    return uncounted(compiled(run, sys.modules[loss.__module__], inline, simd, updates, row_losses))
 
 
 def kernel(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
-    """The loop for a function from ``rowwise``, or ``softmax`` or ``given``, and an update rule.
+    """The loop for a function from ``rowwise``, or ``row_losses``, and an update rule.
 
     It may be for a ``single`` row in each batch, which spares it much bookkeeping.
     Its ``rows`` are dense cells, their centres, the three arrays of sparse cells, the response,

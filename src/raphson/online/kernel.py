@@ -19,7 +19,7 @@ from raphson.design import simd
 from raphson.design.simd import prefetch
 from raphson.families import inline, rowwise
 from raphson.jit import LOOSE, compiled
-from raphson.objectives import stepping
+from raphson.objectives import row_losses, stepping
 from raphson.online import tally as t
 from raphson.online import watch
 from raphson.optimize import updates
@@ -94,6 +94,20 @@ def fetch(x: Array, known: Array, i: int) -> None:
         prefetch(known, a * known.shape[1] + i)
 
 
+@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+def _fetch_sparse(
+    starts: Array, columns: Array, values: Array, state: Array, soon: int, later: int
+) -> None:
+    """Send for a later row's entries, and for the states of the columns that one sooner has."""
+    for a in range(starts[later], starts[later + 1], 8):
+        prefetch(columns, a)
+        prefetch(values, a)
+    for a in range(starts[soon], starts[soon + 1]):
+        at = columns[a] * state.shape[1] * FIELDS
+        prefetch(state, at)
+        prefetch(state, at + FIELDS - 1)
+
+
 def _absorb_alone(frame: Array, moments: Array, tally: Array, y: float, w: float) -> None:
     _absorb(frame, moments, tally, y, w)
 
@@ -125,6 +139,12 @@ def predictor(
     return float(total)
 
 
+def scratch_for(dense: int, entries: int, outputs: int) -> tuple[Array, Array]:
+    """Room for the places and the numbers of a row with so many sparse ``entries``."""
+    size = max(dense + 1 + entries, outputs)
+    return np.arange(size, dtype=np.uint64), np.empty((6 + 3 * outputs, size))
+
+
 @cache
 def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
     """The loop for a loss and an update rule. It gives why it stopped, and after how many rows.
@@ -134,7 +154,7 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
     outputs by fields, with the intercept between the dense columns and the sparse. ``resumed``
     says that the first row has been absorbed already.
     """
-    slopes, prior = stepping.sloping(loss), PRIOR * (rule is updates.adagrad)
+    slopes, prior = row_losses.sloping(loss), PRIOR * (rule is updates.adagrad)
     register_jitable(**LOOSE)(rule)
 
     def run(
@@ -150,21 +170,21 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
         moments: Array,
         tally: Array,
         plan: Array,
+        at: Array,
+        work: Array,
         resumed: bool,
     ) -> tuple[int, int]:
-        d, outputs, most = frame.shape[1], state.shape[1], 0
-        for i in order[: len(order) if len(columns) else 0]:
-            most = max(most, starts[i + 1] - starts[i])
-        at = np.arange(d + 1 + most, dtype=np.uint64)
-        work = np.empty((6 + 3 * outputs, max(len(at), outputs)))
+        d, outputs = frame.shape[1], state.shape[1]
         cell, unit, ridge, kept, moves = work[0], work[1], work[2], work[3], work[6:]
         eta, mean, y, row = work[4, :outputs], work[5, :outputs], known[0], frame[LAST]
         automatic, reach, parameter = tally[t.AUTOMATIC] > 0, tally[t.REACH], tally[t.PARAMETER]
         small, nu = 1 / reach, tally[t.NU]
-        for done, i in enumerate(order):
+        for done in range(len(order)):
+            i = order[done]
             if done + _AHEAD < len(order):
                 fetch(x, known, order[done + _AHEAD])
                 prefetch(starts, order[done + _AHEAD])
+                _fetch_sparse(starts, columns, values, state, order[done + 1], order[done + 2])
             n, fresh, size, largest = tally[t.ROWS] + 1, done > 0 or not resumed, d + 1, 0.0
             weight = (tally[t.WEIGHT] + fresh * known[1, i]) / n if automatic else 1.0
             l2 = tally[t.L2] / weight
@@ -210,13 +230,15 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
                 return DUE, done
 
             lagging = 1 / tally[t.AVERAGED] if tally[t.AVERAGED] else 0.0
+            best = 0
             for k in range(outputs):
                 last, lag = known[2, i], 0.0
                 for j in range(size):
                     last += cell[j] * kept[j] * state[at[j], k, VALUE]
                     lag += cell[j] * kept[j] * state[at[j], k, LAG]
                 eta[k], mean[k] = last, last + lagging * lag
-            right = mean.argmax() == y[i] if outputs > 1 else (mean[0] > 0) == (y[i] > 0.5)
+                best = k if mean[k] > mean[best] else best
+            right = best == y[i] if outputs > 1 else (mean[0] > 0) == (y[i] > 0.5)
             score = slopes(mean, y, i, parameter)[0]
             curvature = slopes(eta, y, i, parameter)[1]
 
@@ -272,4 +294,6 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
 
     run.__qualname__ = f"learn_{loss.__name__}_{rule.__name__}"
     home = sys.modules[loss.__module__]
-    return compiled(run, home, rowwise, inline, simd, updates, stepping, t, watch)
+    return stepping.uncounted(
+        compiled(run, home, rowwise, inline, simd, updates, row_losses, t, watch)
+    )

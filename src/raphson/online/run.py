@@ -1,8 +1,7 @@
-"""The numbers of an online learner: its coefficients, their coordinates and its running sums."""
+"""Taking a learner's state through rows: one, a batch row by row, or a large batch by strips."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,22 +9,17 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.families import Family, Multinomial, rowwise
-from raphson.objectives import stepping
+from raphson.families import Family
 from raphson.online import kernel as k
 from raphson.online import strips
 from raphson.online import tally as t
-from raphson.online.axes import WHITENED, Axes, pooled, turned
+from raphson.online.axes import pooled, turned
+from raphson.online.state import LONGEST, STEPS, State
 from raphson.optimize.stochastic import AdaGrad, Stochastic
 from raphson.runtime import serial_blas
 
-# For each rule, in the learnt coordinates: the first step, and the rows for which it holds.
-_STEPS = {"adagrad": (0.2, math.inf), "sgd": (0.07, 1000.0), "adam": (0.03, 300.0)}
-LONGEST = 16_384  # rows between two looks at the coordinates
 _LARGE = 1000  # rows of a batch that is learnt a strip at a time
 _WORK = 2**22  # updated cells between two returns to Python, which alone can hear a Ctrl-C
-_MOST = 2**26  # coefficients
-ARRAYS = ("state", "frame", "turn", "moments", "tally")
 
 
 class Cells(NamedTuple):
@@ -42,79 +36,22 @@ class Cells(NamedTuple):
         return cls(x, starts, columns + shift, np.require(matrix.data, float, ["C", "A", "W"]))
 
 
-class Run:
-    """``dense`` columns come first, then the intercept, then any number of sparse ones."""
-
+class Run(State):
     def __init__(
         self, family: Family, solver: Stochastic, l2: float, intercept: bool, dense: int
     ) -> None:
-        self._solver, self._intercept, self.dense = solver, intercept, dense
-        own, automatic = (
-            None if isinstance(family, Multinomial) else family.rowwise,
-            not solver.step,
-        )
-        self._loss = own.function if own else stepping.softmax
+        super().__init__(family, solver, l2, intercept, dense)
         self.loop = k.kernel(self._loss, type(solver).update)
-        whitened = dense * (automatic and dense <= WHITENED)
-        self.state = np.zeros((dense + 1, 1, k.FIELDS))
-        self.state[:dense, 0, k.RIDGE] = self.state[:dense, 0, k.FREE] = not automatic
-        self.state[dense, 0, k.FREE] = intercept
-        self.frame, self.turn = np.zeros((4, dense)), np.eye(whitened)
-        self.frame[k.SCALE] = 1
-        self.moments = np.zeros((whitened, whitened) if whitened else (1, dense * automatic))
-        self.tally = tally = np.zeros(t.SIZE)
-        tally[t.AUTOMATIC], tally[t.REACH], tally[t.NU] = automatic, 1, solver.memory
-        tally[t.AVERAGING] = automatic if solver.average is None else solver.average
-        tally[t.LINEAR] = automatic and own is not None and own.function is rowwise.squares
-        tally[t.IN_LOGS] = automatic and intercept and family.link == "log"
-        tally[t.PARAMETER] = own.parameter if own else 0
-        # Row n bears 1 / n of the penalty. A mean that weighs it by n would count that twice.
-        tally[t.L2] = l2 / 2 if automatic and tally[t.AVERAGING] else l2
-        self.replan()
+        self._room = -1, 0  # the sparse entries and the outputs that the scratch holds
         self._known, self._first = np.zeros((4, 1)), np.zeros(1, np.int64)
 
-    def replan(self) -> None:
-        """Plan the steps up to the next look at the coordinates."""
-        since, due = int(self.tally[t.SINCE]), int(self.tally[t.DUE])
-        step, patience = _STEPS[self._solver.name]
-        plan = self._solver.plan(self._solver.step or step, since - 1, due - since, 0, patience)
-        self.plan = np.column_stack(plan)
-
-    def widen(self, columns: int, outputs: int) -> None:
-        """Make room, with some to spare for further levels."""
-        old = self.state
-        if columns > len(old) or outputs > old.shape[1]:
-            if columns * outputs > _MOST:
-                raise DataError(
-                    f"the model would have {columns * outputs:,} coefficients, and the limit is "
-                    f"{_MOST:,}. Use fewer columns, buckets or classes."
-                )
-            columns = max(columns, len(old) * 3 // 2) if columns > len(old) else len(old)
-            self.state = np.zeros((columns, outputs, k.FIELDS))
-            self.state[: len(old), : old.shape[1]] = old
-
-    def swap_classes(self, total: float) -> None:
-        """Make the other of two classes the event. Their numbers add up to ``total``."""
-        self.state = self.state.copy()
-        self.state[..., [k.VALUE, k.LAG, k.FIRST]] *= -1
-        tally = self.tally
-        tally[t.MEAN], tally[t.Y_BEFORE] = total - tally[t.MEAN], total - tally[t.Y_BEFORE]
-        tally[t.Y_SUM] *= -1
-
-    def bookmark(self, columns: Array) -> Callable[[], None]:
-        """A function that undoes whatever rows with these sparse columns go on to do."""
-        before, state = dict(vars(self)), self.state
-        before.update({name: before[name].copy() for name in ARRAYS[1:]})
-        at: Any = np.arange(len(state))
-        if len(columns) < len(state):
-            at = np.concatenate([at[: self.dense + 1], columns[columns < len(state)]])
-        cells = state[at]
-
-        def undo() -> None:
-            state[at] = cells
-            vars(self).update(before)
-
-        return undo
+    def _arrays(self, entries: int) -> tuple[Array, ...]:
+        """What the loop works on, with room for a row of so many sparse ``entries``."""
+        if entries > self._room[0] or self.state.shape[1] != self._room[1]:
+            self._room = 2 * entries, self.state.shape[1]
+            self._scratch = k.scratch_for(self.dense, *self._room)
+        at, work = self._scratch
+        return self.state, self.frame, self.turn, self.moments, self.tally, self.plan, at, work
 
     def learn_one(
         self, cells: Cells, y: float, constant: float, weight: float, offset: float
@@ -123,8 +60,7 @@ class Run:
         more than the loop can do alone."""
         known = self._known
         known[0, 0], known[1, 0], known[2, 0], known[3, 0] = y, weight, offset, constant
-        arrays = self.state, self.frame, self.turn, self.moments, self.tally, self.plan
-        ending, done = self.loop(*cells, known, self._first, *arrays, False)
+        ending, done = self.loop(*cells, known, self._first, *self._arrays(len(cells[2])), False)
         return ending == k.UNORDERED if done else None
 
     def predict_one(self, cells: Cells) -> float:
@@ -147,9 +83,9 @@ class Run:
 
     def _by_rows(self, cells: Cells, known: Array, order: Array, most: int) -> int:
         """Learn ``most`` rows at a time. Gives how many were learnt before any overflowed."""
-        done, ending = 0, k.DONE
+        done, ending, entries = 0, k.DONE, int(np.diff(cells.starts).max())
         while done < len(order) and ending != k.OVERFLOW:
-            arrays = self.state, self.frame, self.turn, self.moments, self.tally, self.plan
+            arrays = self._arrays(entries)
             ending, more = self.loop(*cells, known, order[done:][:most], *arrays, ending == k.DUE)
             done += more
             if ending == k.DUE:
@@ -185,7 +121,7 @@ class Run:
         for own in beta:
             own[:, :d] = turned(self._axes, own[:, :d].T).T
         weight = (tally[t.WEIGHT] + known[1].sum()) / (tally[t.ROWS] + len(order))
-        arrays = self.state, self.frame, self.turn, tally, beta, (_STEPS["adagrad"][0], weight)
+        arrays = self.state, self.frame, self.turn, tally, beta, (STEPS["adagrad"][0], weight)
         loop, scratch = strips.kernel(self._loss), strips.scratch_for(d, outputs)
         for start in range(0, len(order), most):
             some = order[start : start + most]
@@ -203,64 +139,3 @@ class Run:
             self._restart(y, tally[t.MEAN], offset)
         if tally[t.AUTOMATIC]:
             self._rescale(n, tally[t.WEIGHT], y, tally[t.MEAN], tally[t.SPREAD])
-
-    def _schedule(self, n: float) -> None:
-        self.tally[t.SINCE], self.tally[t.DUE] = n, n + min(n // 2 + 1, LONGEST)
-        self.replan()
-
-    def _starts_afresh(self, y: float) -> bool:
-        tally = self.tally
-        first = not tally[t.ROWS] and (tally[t.IN_LOGS] or (tally[t.LINEAR] and self._intercept))
-        return bool(first or k.misjudged(tally, y))
-
-    def _restart(self, y: float, mean: float, offset: float) -> None:
-        self.state[..., : k.SECOND + 1] = 0
-        level = y if self.tally[t.LINEAR] else math.log(mean or 0.5)
-        self.state[self.dense, 0, k.VALUE] = level - offset
-
-    def _rescale(self, n: float, weight: float, y: float, mean: float, spread: float) -> None:
-        """For ``n`` rows of that ``weight``, whose responses have that ``mean`` and ``spread``."""
-        tally = self.tally
-        if tally[t.LINEAR]:
-            about_zero = 0 if self._intercept else mean**2
-            reach = math.sqrt(spread / n + about_zero) or abs(y) * 1e-3 or 1e-100
-            if n > 1:
-                self.state[..., k.SECOND] *= min(tally[t.REACH] / reach, 1) ** 2
-            tally[t.REACH] = reach
-        if self.dense:
-            with serial_blas:
-                self._turn(n, tally[t.L2] / weight)
-
-    def _turn(self, n: float, ridge: float) -> None:
-        frame, own, whitened = self.frame, self.state[: self.dense], len(self.turn) > 0
-        centre = frame[k.MEAN] * self._intercept
-        left = frame[k.MEAN] - centre
-        second = (
-            self.moments / n + np.outer(left, left) if whitened else self.moments[0] / n + left**2
-        )
-        axes = Axes.learn(second, n, ridge)
-        for field in k.VALUE, k.LAG:
-            own[..., field] = axes.carried(self._axes, own[:, 0, k.FREE], own[..., field])
-            shift = (centre - frame[k.CENTRE]) @ turned(axes.turn, own[..., field])
-            self.state[self.dense, :, field] += shift
-        if whitened:  # the gradient is of one size along every axis
-            own[..., k.SECOND] = (
-                own[..., k.SECOND].T @ own[:, 0, k.FREE] / max(own[:, 0, k.FREE].sum(), 1)
-            )
-            own[..., k.FIRST], self.turn = 0, np.ascontiguousarray(axes.turn)
-        else:
-            frame[k.SCALE] = axes.turn
-        frame[k.CENTRE], own[:, 0, k.FREE], own[:, 0, k.RIDGE] = centre, axes.free, axes.ridge
-        if self.tally[t.AVERAGING]:  # where the ridge outweighs the rows, it counts 3 / 2 times
-            own[:, 0, k.RIDGE] *= 1 + axes.ridge * ridge / 3
-
-    @property
-    def _axes(self) -> Array:
-        return self.turn if len(self.turn) else self.frame[k.SCALE]
-
-    def coefficients(self) -> Array:
-        """Columns by outputs, on the user's scale."""
-        beta = self.state[..., k.VALUE] + self.state[..., k.LAG] / (self.tally[t.AVERAGED] or 1)
-        beta[: self.dense] = turned(self._axes, beta[: self.dense])
-        beta[self.dense] -= self.frame[k.CENTRE] @ beta[: self.dense]
-        return np.asarray(beta)

@@ -11,21 +11,22 @@ import struct
 from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 
+from raphson.formula.bags import Bag
 from raphson.formula.expressions import Node
 from raphson.formula.functions import FUNCTIONS
 from raphson.formula.layout import Variable
-from raphson.formula.words import tokens
 from raphson.online.run import Cells
 from raphson.online.terms import Terms
+from raphson.tables.columns import Texts
 
 UNUSUAL = (ArithmeticError, LookupError, TypeError, ValueError, struct.error)
 Row = Mapping[str, Any]
 Reader = Callable[[Row], Any]
 
+_LONGEST = 4000  # characters of a text
 _NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -115,13 +116,10 @@ class Single:
         found = dict(zip(self._cells.columns.tolist(), self._cells.values.tolist(), strict=True))
         for start, variable in self._words:
             text, options = row[variable.expression.columns[0]], variable.expression.root.value
-            if type(text) is not str:
+            if type(text) is not str or len(text) > _LONGEST:
                 raise TypeError
-            words = tokens(text)
-            for size in range(1, options.ngrams + 1):
-                for first in range(len(words) - size + 1):
-                    word = " ".join(words[first : first + size])
-                    column = start + crc32(word.encode()) % options.buckets
-                    found[column] = 1 if options.binary else found.get(column, 0) + 1
+            bag = Bag.of(Texts([text]), options.ngrams)
+            for column in (start + bag.checksums() % options.buckets)[bag.ids].tolist():
+                found[column] = 1 if options.binary else found.get(column, 0) + 1
         columns, values = np.array(list(found), np.int64), np.array(list(found.values()), float)
         return Cells(self._cells.x, np.array([0, len(found)]), columns, values)

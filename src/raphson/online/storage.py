@@ -20,7 +20,8 @@ from raphson.online import tally as t
 from raphson.online.kernel import LAST
 from raphson.online.levels import Levels
 from raphson.online.matrix import Matrix
-from raphson.online.run import ARRAYS, LONGEST, Run
+from raphson.online.run import Run
+from raphson.online.state import ARRAYS, LONGEST
 from raphson.online.target import Target
 from raphson.online.terms import Terms, hashed
 from raphson.optimize import solvers

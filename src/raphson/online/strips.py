@@ -19,7 +19,7 @@ from raphson.design import simd
 from raphson.design.simd import LANES, four_back, four_products
 from raphson.families import inline, rowwise
 from raphson.jit import LOOSE, compiled
-from raphson.objectives import stepping
+from raphson.objectives import row_losses, stepping
 from raphson.online import kernel as k
 from raphson.online import tally as t
 from raphson.online import watch
@@ -84,7 +84,7 @@ def kernel(loss: Any) -> Callable[..., int]:
     The arguments are as for ``online.kernel``. ``beta`` is the centred columns' last coefficients
     and their lags, by outputs, and is kept in step with ``state``.
     """
-    slopes, scores = stepping.strip_slopes(loss), stepping.strip_slopes(loss, scoring=True)
+    slopes, scores = row_losses.strip_slopes(loss), row_losses.strip_slopes(loss, scoring=True)
 
     def run(
         x: Array,
@@ -173,5 +173,5 @@ def kernel(loss: Any) -> Callable[..., int]:
 
     run.__qualname__ = f"learn_strips_{loss.__name__}"
     home = sys.modules[loss.__module__]
-    loop = compiled(run, home, rowwise, inline, simd, updates, stepping, k, t, watch)
+    loop = compiled(run, home, rowwise, inline, simd, updates, row_losses, k, t, watch)
     return stepping.uncounted(loop)
