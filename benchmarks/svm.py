@@ -70,7 +70,12 @@ def svm_dense(rng):
     return task(*data.logistic(rng, 100_000, 50))
 
 
-WORKLOADS = [svm_sparse, svm_dense]
+def svm_wide(rng):
+    """Hinge SVM, 20k x 300"""
+    return task(*data.logistic(rng, 20_000, 300))
+
+
+WORKLOADS = [svm_sparse, svm_dense, svm_wide]
 
 
 def main():

@@ -194,3 +194,17 @@ def test_without_scikit_learn_the_message_names_the_extra():
     script = "import sys; sys.modules['sklearn'] = None; import raphson.sklearn"
     ran = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install "raphson[sklearn]"' in ran.stderr.splitlines()[-1]
+
+
+def test_an_array_after_a_table_leaves_no_names_behind():
+    rng = np.random.default_rng(0)
+    table, y = pd.DataFrame(rng.normal(size=(40, 2)), columns=["a", "b"]), rng.normal(size=40)
+    model = GLMRegressor().fit(table, y)
+    with pytest.warns(UserWarning, match="feature names"):
+        model.predict(table.to_numpy())
+
+    model.fit(table.to_numpy()[:, :1], y)
+
+    assert (model.n_features_in_, hasattr(model, "feature_names_in_")) == (1, False)
+    with pytest.raises(ValueError, match="expecting 1 features"):
+        model.predict(table.to_numpy())

@@ -14,13 +14,26 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.design import Block
 from raphson.estimation.state import NotFinite
 from raphson.optimize.result import Log
 from raphson.sources import Source
+
+_FEW_CELLS = 2**17
+
+
+def as_matrix(block: Block) -> Any:
+    """Every column, the intercept's too, as a sparse or a dense array."""
+    if block.sparse:
+        return block.to_scipy()
+    out = np.ones((len(block), block.width))
+    out[:, block.span] = block.dense - block.centre
+    return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +45,11 @@ class Problem:
     squared: bool
     l2: float
 
-    @property
+    @cached_property
     def y(self) -> Array:
         return self.source.rows.y
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.source.rows.block.width
 
@@ -62,24 +75,43 @@ class Problem:
     def length(self) -> float:
         """Roughly a row's mean squared length, without the intercept."""
         n = len(self.y)
+        if self.signed is not None:
+            return float(np.square(self.signed[:, int(self.intercept) :]).sum()) / n or 1.0
         some = self.source.rows.block.rows(np.arange(0, n, n // 200 + 1))
         return float(some.squares(np.ones(len(some)), False) @ self.penalised) / len(some) or 1.0
 
+    @cached_property
+    def signed(self) -> Array | None:
+        """The rows times their responses, if they are so few that a pass is mostly overhead."""
+        block = self.source.rows.block
+        if block.sparse or block.dense.size > _FEW_CELLS:
+            return None
+        return np.asfortranarray(as_matrix(block) * self.y[:, None])
+
+    def limited(self, alpha: Array) -> Array:
+        """The nearest multipliers within their limits."""
+        within: Array = np.maximum(alpha, 0.0)
+        return within if self.squared else np.minimum(within, self.cost, out=within)
+
     def margins(self, z: Array) -> Array:
+        if self.signed is not None:
+            return np.asarray(self.signed.dot(z))
         return self.source.collect(lambda rows: rows.y * rows.block.times(z))
 
     def blend(self, alpha: Array) -> Array:
         """X'(y alpha): the coefficients that alpha stands for, and y'alpha for the intercept."""
+        if self.signed is not None:
+            return np.asarray(alpha.dot(self.signed))
         sums = self.source.sum(lambda rows: [rows.block.back(rows.y * rows.own(alpha))], self.width)
         return np.asarray(sums[0])
 
     def penalty(self, z: Array) -> float:
         w = z[int(self.intercept) :]
-        return float(w @ w) / 2
+        return float(w.dot(w)) / 2
 
     def loss(self, short: Array) -> float:
-        short = np.maximum(short, 0)
-        return float(self.cost @ (short * short if self.squared else short))
+        short = np.maximum(short, 0.0)
+        return float(self.cost.dot(short * short if self.squared else short))
 
     def conjugate(self, alpha: Array) -> float:
         return float(alpha @ (alpha / self.cost)) / 4 if self.squared else 0.0
@@ -96,8 +128,7 @@ class Problem:
         room = np.minimum(alpha, self.ceiling - alpha)
         if not room.sum() > abs(excess):
             room = alpha * heavy
-        moved: Array = alpha - self.y * room * (excess / room.sum())
-        return moved.clip(0, self.ceiling)
+        return self.limited(alpha - self.y * room * (excess / room.sum()))
 
     def dual(self, alpha: Array) -> float:
         """A lower bound on the minimum, from any multipliers within their limits."""

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from raphson.arrays import Array
+from raphson.families import Gaussian
 from raphson.formula import Spec
 from raphson.margins.hinge import Hinge
 from raphson.models.arrays import MatrixSpec
@@ -126,8 +128,13 @@ class SVMFit:
         with np.errstate(all="ignore"):
             if kind == "class":
                 return self.predictor.predict(new, kind, unseen, given)
-            scored = self.predictor.score(new, unseen, given)
-        return np.where(scored.invalid, np.nan, scored.eta).T
+            return self._decisions.predict(new, "mean", unseen, given)
+
+    @cached_property
+    def _decisions(self) -> Predictor:
+        """One whose means are the decision values, as those of several outputs are already."""
+        own = self.predictor
+        return own if own.family.shape else replace(own, family=Gaussian())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which ``raphson.load`` reads."""

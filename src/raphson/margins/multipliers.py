@@ -13,7 +13,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation.state import NotFinite
-from raphson.margins.duality import Bracket
+from raphson.margins.duality import Bracket, Problem
 from raphson.margins.systems import solve
 
 _NARROWEST = 1e-7  # width of the parabola
@@ -21,19 +21,19 @@ _STIFFEST = 1e3  # a row's curvature in the first round, as a multiple of the pe
 
 
 def _step_length(
-    level: Array, fall: Array, moves: Array, ceiling: Array, pull: float, bend: float
+    problem: Problem, level: Array, fall: Array, moves: Array, pull: float, bend: float
 ) -> float:
-    """The root in t of the slope  pull + t bend - moves'clip(level - t fall, 0, ceiling)."""
+    """The root in t of the slope  pull + t bend - moves'limited(level - t fall)."""
     low, high, t = 0.0, math.inf, 1.0
-    initial = abs(pull - moves @ np.clip(level, 0, ceiling))
+    initial = abs(pull - moves.dot(problem.limited(level)))
     for _ in range(60):
         there = level - t * fall
-        alpha = np.clip(there, 0, ceiling)
-        slope = pull + t * bend - float(moves @ alpha)
+        alpha = problem.limited(there)
+        slope = pull + t * bend - float(moves.dot(alpha))
         if abs(slope) <= 0.01 * initial:
             break
         low, high = (t, high) if slope < 0 else (low, t)
-        t -= slope / (bend + float((alpha == there) * fall @ moves) + 1e-300)
+        t -= slope / (bend + float(fall.dot(moves * (alpha == there))) + 1e-300)
         if not low < t < min(high, 10 * low or high):
             t = 10 * low if high == math.inf else math.sqrt(low * high) or high / 10
     return t
@@ -52,14 +52,14 @@ def polish(bracket: Bracket, most: int) -> None:
         span = width + problem.squared / 2
         stiffness, base = problem.cost / span, width / span * anchor
         level = base + stiffness * short
-        alpha = np.clip(level, 0, problem.ceiling)
+        alpha = problem.limited(level)
         gradient = problem.penalised * z - problem.blend(alpha)
-        if not np.isfinite(gradient).all():
+        if not math.isfinite(gradient.sum()):
             raise NotFinite
 
         # The gap is the sum of what the rounding costs and what the gradient does.
         loss = problem.loss(short)
-        rounding = loss + problem.conjugate(alpha) - float(alpha @ short)
+        rounding = loss + problem.conjugate(alpha) - float(alpha.dot(short))
         allowed = bracket.tol * (loss + problem.penalty(z))
         if rounding + problem.penalty(gradient) <= allowed or settled or not left:
             gap = bracket.gap
@@ -68,16 +68,16 @@ def polish(bracket: Bracket, most: int) -> None:
             if bracket.closed or not left or stalls > 30:
                 return
 
-        bent = np.flatnonzero(alpha == level)
+        bent = (alpha == level).nonzero()[0]
         step = -solve(problem, bent, stiffness[bent], gradient)
         moves, own = problem.margins(step), problem.penalised * step
-        t = _step_length(level, stiffness * moves, moves, problem.ceiling, own @ z, own @ step)
+        t = _step_length(problem, level, stiffness * moves, moves, own.dot(z), own.dot(step))
         z += t * step
         short -= t * moves  # not afresh, which would swamp the small shortfalls with rounding
         bracket.log.nit += 1
-        decrement = -float(gradient @ step)
+        decrement = -float(gradient.dot(step))
         settled = decrement <= 1e-12 * allowed
-        travel = float((alpha - anchor) ** 2 @ (1 / stiffness))
-        if width and rounding > allowed / 2 and decrement <= 0.3 * min(rounding, travel):
-            anchor = np.clip(base + stiffness * short, 0, problem.ceiling)
+        rough = width and rounding > allowed / 2 and decrement <= rounding
+        if rough and decrement <= np.square(alpha - anchor).dot(1 / stiffness):
+            anchor = problem.limited(base + stiffness * short)
             width, settled = max(0.3 * width, _NARROWEST), True

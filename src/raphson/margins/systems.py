@@ -11,7 +11,7 @@ from scipy import linalg, sparse
 from raphson.arrays import Array
 from raphson.design import Block
 from raphson.linalg import Cholesky, cholesky
-from raphson.margins.duality import Problem
+from raphson.margins.duality import Problem, as_matrix
 from raphson.sources import Rows
 
 _FEW = 200  # columns, up to which their own matrix is always the one factorised
@@ -31,18 +31,10 @@ def solve(problem: Problem, rows: Array, stiffness: Array, gradient: Array) -> A
     squares = block.squares(stiffness, exact=False)
     heavy = np.argsort(np.where(ridge, -squares, -np.inf), kind="stable")[:_HEAVY]
     if len(rows) <= _LARGEST:
-        return _by_rows(_matrix(block), stiffness, ridge, heavy, gradient)
-    few = _dense(_matrix(block)[:, heavy]) * np.sqrt(stiffness)[:, None]
+        return _by_rows(as_matrix(block), stiffness, ridge, heavy, gradient)
+    few = _dense(as_matrix(block)[:, heavy]) * np.sqrt(stiffness)[:, None]
     corner = _factor(few.T @ few, ridge[heavy], lambda: few)
     return _iterated(block, stiffness, ridge, squares + ridge, heavy, corner, gradient)
-
-
-def _matrix(block: Block) -> Any:
-    if block.sparse:
-        return block.to_scipy()
-    out = np.ones((len(block), block.width))
-    out[:, block.at] = block.dense - block.centre
-    return out
 
 
 def _dense(matrix: Any) -> Array:
@@ -50,15 +42,19 @@ def _dense(matrix: Any) -> Array:
 
 
 def _factor(gram: Array, ridge: Array, root: Callable[[], Array]) -> Cholesky:
-    """Factorise gram + diag(ridge). If the sum loses the ridge, work from a root of the gram."""
-    factor = cholesky(gram + np.diag(ridge))
+    """Add a diagonal to the gram, and factorise it. If the sum loses it, work from a root."""
+    gram.flat[:: len(gram) + 1] += ridge
+    factor = cholesky(gram)
     if factor is not None and factor.pivot > 1e-11:
         return factor
     upper = np.linalg.qr(np.vstack([root(), np.diag(np.sqrt(ridge))]), "r")
-    return Cholesky(np.asarray(upper).T, np.sqrt(gram.diagonal() + ridge))
+    return Cholesky(np.asarray(upper).T, np.sqrt(gram.diagonal()))
 
 
 def _by_columns(problem: Problem, listed: Array, stiffness: Array) -> Cholesky:
+    if problem.signed is not None:
+        root = problem.signed[listed] * np.sqrt(stiffness)[:, None]
+        return _factor(root.T.dot(root), problem.penalised, lambda: root)
     source, every = problem.source, np.zeros(len(problem.y))
     every[listed] = stiffness
 
@@ -73,7 +69,7 @@ def _by_columns(problem: Problem, listed: Array, stiffness: Array) -> Cholesky:
 
     def triangle(rows: Rows) -> Array:
         block, own = bent(rows)
-        return np.asarray(np.linalg.qr(_dense(_matrix(block)) * np.sqrt(own)[:, None], "r"))
+        return np.asarray(np.linalg.qr(_dense(as_matrix(block)) * np.sqrt(own)[:, None], "r"))
 
     half = source.sum(gram, problem.width**2)[0]
     return _factor(half + half.T, problem.penalised, lambda: np.vstack(list(source.each(triangle))))

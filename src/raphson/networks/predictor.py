@@ -67,6 +67,17 @@ class NetworkPredictor(Predictor):
         beta = np.eye(family.shape[0]) if family.shape else np.ones(1)
         return cls(spec, family, classes, beta, offsets, network=network)
 
+    def _plain_mean(self, new: Any) -> Array | None:
+        """A few finite rows of an array go straight through the layers."""
+        network, layers = self.network, self.network.layers
+        if type(new) is dict or network.knee.any() or (rows := self._plain_rows(new)) is None:
+            return None
+        if len(x := rows[0]) * len(layers[0].bias) > 2**17 or not np.isfinite(x).all():
+            return None
+        out = forward(layers, network.activation, x, None)[-1]
+        eta = self.family.shifted(out.T if self.family.shape else out[:, 0], None)
+        return self.family.mean(eta).T if np.isfinite(eta).all() else None
+
     def _encode(
         self, new: Any, unseen: Any, given: Mapping[str, Any]
     ) -> tuple[Design, Array | None, Array, list[str]]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +21,16 @@ from raphson.tables import Level
 _AS_IT_IS = {"accept_sparse": "csr", "dtype": [np.float64, np.float32], "ensure_all_finite": False}
 
 
+@cache
+def _keywords(kind: Any) -> tuple[str, ...]:
+    return tuple(signature(kind).parameters)
+
+
+def _is_plain(values: Any, ndim: int, kinds: str) -> bool:
+    """Whether scikit-learn's checks, which cost more than a small fit, would pass it unchanged."""
+    return type(values) is np.ndarray and values.ndim == ndim and values.dtype.char in kinds
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Subclasses supply ``_fit`` and ``_update``, which return what becomes ``fit_``."""
 
@@ -27,6 +39,23 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as cloning requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        kind: Any = type(self)
+        return {name: getattr(self, name) for name in _keywords(kind)}
+
+    def _checked(self, X: Any, first: bool) -> Any:
+        if _is_plain(X, 2, "fd") and X.size and self._names is None:
+            if first:
+                self.n_features_in_ = X.shape[1]
+            if X.shape[1] == self.n_features_in_:
+                return X
+        return validate_data(self, X, reset=first, **_AS_IT_IS)
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "fit_"):
+            check_is_fitted(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,7 +86,8 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        X, y = validate_data(self, X, reset=first, **_AS_IT_IS), column_or_1d(y, warn=True)
+        X = self._checked(X, first)
+        y = y if _is_plain(y, 1, "?ilfdU") else column_or_1d(y, warn=True)
         extras = {role: np.asarray(values, float) for role, values in given.items()}
         for role, values in {"y": y, **extras}.items():
             if values.ndim and values.shape != (X.shape[0],):
@@ -77,13 +107,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_iter_(self) -> int:
-        check_is_fitted(self)
+        self._require_fit()
         return max(self.fit_.convergence.nit, 1) if hasattr(self.fit_, "convergence") else 1
 
     def _predict(self, X: Any, kind: str, offset: Any) -> Array:
-        check_is_fitted(self)
-        refuse_misaligned(X, {"offset": offset})
-        X = validate_data(self, X, reset=False, **_AS_IT_IS)
+        self._require_fit()
+        if offset is not None:
+            refuse_misaligned(X, {"offset": offset})
+        X = self._checked(X, False)
         try:
             return np.asarray(self.fit_.predict(X, kind, unseen="error", offset=offset))
         except DataError:  # scikit-learn refuses a gap, and takes an aliased coefficient as zero
@@ -127,7 +158,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     classes_: Array
 
     def _encoded(self, y: Array, extras: dict[str, Any], first: bool, classes: Any) -> Array:
-        check_classification_targets(y)
+        if not (_is_plain(y, 1, "?ilfd") and ((y == 0) | (y == 1)).all()):
+            check_classification_targets(y)
         counts = extras["weights"] != 0 if "weights" in extras else np.ones(len(y), bool)
         if not counts.any():
             raise DataError("there are no rows to fit: every weight is zero.")

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from raphson import families
 from raphson.arrays import Array
@@ -83,7 +82,7 @@ class _Linear(Estimator):
     @property
     def _estimates(self) -> Array:
         """Classes by terms, as ``decision_function`` uses them: an aliased term's is zero."""
-        check_is_fitted(self)
+        self._require_fit()
         values = np.asarray(self.fit_.coef).T
         values = np.where(
             np.isin(self.fit_.coef.index, getattr(self.fit_, "aliased", ())), 0, values
@@ -105,7 +104,7 @@ class _Linear(Estimator):
 
 class _GLM(_Linear):
     def _solve(self, X: Any, y: Array, extras: dict[str, Any]) -> Any:
-        own = self.get_params(deep=False)
+        own = self._settings
         own["family"] = families.resolve(self._family, own.pop("link"))
         own["solver"] = solvers.resolve(self.solver)
         request = NamedRequest(X, y, extras=extras, names=self._names, labels=self._labels, **own)
@@ -194,7 +193,8 @@ class SVMClassifier(Classifier, _Linear):
         return extras | {"weights": by_class[y] * extras.get("weights", 1)}
 
     def _solve(self, X: Any, y: Array, extras: dict[str, Any]) -> Any:
-        own = self.get_params(deep=False) | {"class_weight": None}  # already in the weights
+        own = self._settings
+        del own["class_weight"]  # already in the weights
         fit = svm(X, y, **extras, **own, progress=False)
         spec = MatrixSpec(X.shape[1], bool(self.intercept), self._names)
         return replace(fit, predictor=replace(fit.predictor, spec=spec, classes=self._labels))
