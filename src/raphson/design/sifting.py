@@ -16,19 +16,25 @@ def pick(x: Array, columns: Array, out: Array) -> None:
             into[j] = row[columns[j]]
 
 
-@compiled
 def sift(starts: Array, columns: Array, values: Array, places: Array) -> tuple[Array, Array, Array]:
     """The non-zeros whose column has a place, renumbered. A place of -1 is none."""
-    most = starts[-1] - starts[0] + 1
-    edges, at = np.zeros(len(starts), starts.dtype), np.uint64(0)
+    most, edges = int(starts[-1] - starts[0]) + 1, np.zeros(len(starts), starts.dtype)
     kept_columns, kept_values = np.empty(most, columns.dtype), np.empty(most, values.dtype)
+    _sift(starts, columns, values, places, (edges, kept_columns, kept_values))
+    return edges, kept_columns[: edges[-1]], kept_values[: edges[-1]]
+
+
+@compiled
+def _sift(
+    starts: Array, columns: Array, values: Array, places: Array, out: tuple[Array, Array, Array]
+) -> None:
+    (edges, kept_columns, kept_values), at = out, np.uint64(0)
     for i in range(len(starts) - 1):
         for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             place = places[columns[a]]
             kept_columns[at], kept_values[at] = place, values[a]  # overwritten unless kept
             at += np.uint64((place >= 0) & (values[a] != 0))
         edges[i + 1] = at
-    return edges, kept_columns[: edges[-1]], kept_values[: edges[-1]]
 
 
 @compiled

@@ -14,20 +14,11 @@ _PANEL = 2**21  # cells, which one thread takes at a time
 
 
 @compiled
-def _round(x: Array, first: int, centre: Array, units: Array, out: Array) -> None:
-    """``out`` gets the columns from ``first`` on, centred, in multiples of the ``units`` found."""
-    width = len(centre)
+def _round(x: Array, first: int, centre: Array, scales: Array, out: Array) -> None:
+    """``out`` gets the columns from ``first`` on, centred and scaled."""
     for i in range(len(x)):
-        row = x[i, first : first + width]
-        for j in range(width):
-            units[j] = max(units[j], abs(row[j] - centre[j]) / _LEVELS)
-    scales = np.empty(width)
-    for j in range(width):
-        scales[j] = 1 / units[j]
-    for i in range(len(x)):
-        row, into = x[i, first : first + width], out[i]
-        for j in range(width):
-            into[j] = np.int32(np.rint((row[j] - centre[j]) * scales[j]))
+        for j in range(len(centre)):
+            out[i, j] = np.int32(np.rint((x[i, np.uint64(first + j)] - centre[j]) * scales[j]))
 
 
 @compiled
@@ -47,12 +38,15 @@ class Sketch:
 
     def __init__(self, block: Block, threads: int) -> None:
         self._block, self._threads = block, threads
-        self._units, step = np.full(len(block.at), 1e-300), max(_PANEL // len(block), 256)
+        self._units, step = np.empty(len(block.at)), max(_PANEL // len(block), 256)
 
         def rounded(first: int) -> Array:
-            centre, units = block.centre[first : first + step], self._units[first : first + step]
-            panel = np.empty((len(block), len(units)), np.int16)
-            _round(frozen(block.dense), first, centre, units, panel)
+            x, centre = block.dense[:, first : first + step], block.centre[first : first + step]
+            reach = np.maximum(x.max(axis=0) - centre, centre - x.min(axis=0))
+            units = self._units[first : first + step] = np.maximum(reach / _LEVELS, 1e-300)
+            _round(
+                frozen(block.dense), first, centre, 1 / units, panel := np.empty(x.shape, np.int16)
+            )
             return panel
 
         self._panels = list(in_order(rounded, range(0, len(block.at), step), threads))

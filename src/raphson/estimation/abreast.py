@@ -25,7 +25,7 @@ _WIDEST = 120  # columns
 _MOST_CELLS = 2**18
 _MOST_PRODUCTS = 2**23  # in one Hessian
 _STRIP = 2**14  # linear predictors whose temporaries stay in cache
-_STRIDE = 6  # penalties from one scout to the next
+_STRIDE = 9  # penalties from one scout to the next
 _PATIENCE = 30  # iterations
 
 
@@ -122,7 +122,7 @@ class Abreast:
         """Strengths have a row for each penalty, in order along a path, and a column for each
         coefficient. A few scouts go first, and the others start between them."""
         z = np.repeat(start.x[None], len(l1), axis=0)
-        if len(l1) > 2 * _STRIDE:
+        if len(l1) >= 2 * _STRIDE:
             scouts = np.linspace(0, len(l1) - 1, len(l1) // _STRIDE + 1).round().astype(int)
             found = self._descend(start, z[scouts], l1[scouts], l2[scouts], None, log).z
             place = np.interp(np.arange(len(l1)), scouts, np.arange(len(scouts)))

@@ -36,9 +36,8 @@ class WorkingSets:
         self.whole = AllClasses(model)
         self.point = self.whole(x)
         # Least squares on all the columns needs no pass after its Hessian, for ``count`` fits.
-        repaid = model.width < min(30 * count, len(model.source)) and not is_wide(
-            model, model.width
-        )
+        narrow = model.width < min(30 * count, len(model.source))
+        repaid = narrow and not is_wide(model, model.width)
         self._fewest = model.width if repaid and model.family == Gaussian() else _FEWEST
         self._lone = count == 1
         self._keep = np.zeros(model.width, bool)
@@ -47,7 +46,8 @@ class WorkingSets:
         self._before: Array | None = None
         source, block = model.source, model.source.layout.block
         plain = source.local and block.compiled and not (block.sparse or model.family.shape)
-        self._may_sketch = plain and count >= 10 and model.width > 2 * len(source)
+        bulky = plain and block.dense.itemsize >= 4 and model.width > 2 * len(source)
+        self._may_sketch = bulky and count >= 10
 
     @cached_property
     def _sketch(self) -> Sketch:
@@ -70,7 +70,8 @@ class WorkingSets:
         gradient = self._sketch.ceilings(r)
         if (doubtful := ~(self._keep | (gradient <= l1))).any():
             doubtful[0] = True  # any intercept has to come along
-            gradient[doubtful] = self.whole.model.source.rows.block.only(doubtful).back(r)
+            few = self.whole.model.source.rows.block.only(doubtful)
+            gradient[doubtful] = few.ready().back(r)
         gradient[self._keep] = point.gradient
         return replace(point, x=x, gradient=gradient)
 

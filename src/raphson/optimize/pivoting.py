@@ -46,7 +46,7 @@ def proximal_steps(matrices: Array, start: Array, gradient: Array, l1: Array) ->
         if not unsure.any():
             break
         signs = np.where(entering, -np.sign(slopes), signs * ~crossed)
-    for k in (unsure | failed).nonzero()[0]:
+    for k in (unsure | failed).nonzero()[0].tolist():
         quadratic = Matrix(matrices[0 if shared else k], compiled=False)
         moves[k] = proximal_step(quadratic, start[k], gradient[k], l1[k], 0 * l1[k])[0]
     return moves

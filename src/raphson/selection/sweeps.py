@@ -7,6 +7,7 @@ elimination of a column gives the same matrix for the model without it. Sets of 
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ _WORK = 2**29  # roughly the operations after which Python has its turn, to noti
 
 
 @compiled
-def _without(model: Array, owners: Array, gone: int, kept: int, at: Array, out: Array) -> float:
+def _without(model: Array, owners: Array, gone: int, kept: Any, at: Array, out: Array) -> float:
     """The rss without the terms ``gone``. ``out`` gets the lower triangle for those ``kept``."""
     last, count, first = len(owners), 0, 0
     for terms in (gone, kept):
@@ -108,6 +109,7 @@ def _search(
         _without(models[depth], owners, gone, terms & ~fixed, at, model)
         for k in range(len(rss)):
             if (terms & ~fixed) >> k & 1:
+                # A literal zero would have the function compiled a second time.
                 rss[k] = _without(model, owners, above[k] & terms, np.int64(0), at, spare)
         while terms != fixed:
             worst = -1
