@@ -312,3 +312,8 @@ class Expanded(Block):
             return super().half_gram(w)
         scaled = self.dense.T * np.sqrt(w)
         return 0.5 * scaled.dot(scaled.T)
+
+    def quadratic(self, matrix: Array) -> Array:
+        products = matrix.dot(self.dense.T)
+        products *= self.dense.T
+        return products.sum(axis=0)

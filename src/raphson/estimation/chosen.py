@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,66 +10,87 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.estimation.start import default_start
 from raphson.estimation.state import Estimate, Settings
-from raphson.inference.rank import LARGEST_HESSIAN
-from raphson.linalg import cholesky
+from raphson.families.maths import typed
+from raphson.inference.rank import has_hessian
 from raphson.objectives.firth import Firth
 from raphson.optimize.directions import Step
-from raphson.optimize.loop import descend, within
+from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Objective, Point, Subspace
 from raphson.optimize.result import Log
 from raphson.optimize.search import Fixed
-from raphson.optimize.solvers import Newton, NewtonCG
+from raphson.optimize.solvers import GradientDescent, Momentum, Newton, NewtonCG, Solver
+
+_MOST_BLENDED = 1000  # coefficients, past which axes are only scaled
 
 
-def _coordinates(state: Estimate, model: Objective, x: Array) -> tuple[Any, Array]:
-    """Axes of unit curvature at the default start, and x along them.
+def _coordinates(
+    state: Estimate, objective: Objective, solver: Solver, known: Point | None
+) -> tuple[Subspace, Array]:
+    """Axes of unit curvature at the default start, and the estimate along them.
 
-    Where scaling leaves columns nearly collinear, such as a year and its square, no gradient
-    method would finish, so the axes are made orthogonal too.
+    They are orthogonal too, except for the plain gradient methods. Those get such axes only
+    where scaling leaves columns so nearly collinear, as a year and its square are, that they
+    would never finish.
     """
-    neutral = default_start(state.model, state.free)[state.free]
-    hessian = model(neutral, "expected").hessian if len(x) <= 1000 else None
-    if hessian is not None and (factor := cholesky(hessian)) and factor.pivot < 1e-3:
-        return factor.inverse_root(), factor.lower.T @ x
-    operator = model(neutral, "operator").operator
-    assert operator is not None
-    unit = np.sqrt(np.where(np.abs(operator.diagonal) > 0, np.abs(operator.diagonal), 1))
-    return sparse.diags_array(1 / unit), x * unit
-
-
-def run_chosen(state: Estimate, settings: Settings, log: Log) -> Estimate:
-    """Run the solver in centred and scaled coordinates, until Newton's decrement agrees.
-
-    A first-order method's own estimate of its distance can be far too hopeful.
-    """
-    assert settings.solver is not None
     model, x = state.restrict(state.model), state.z[state.free]
-    axes, u = _coordinates(state, model, x)
-    if settings.firth:
-        model = state.restrict(Firth(state.model, state.free))
-    scaled = Subspace(model, 0 * x, axes)
-    judge = Newton() if state.model.size <= LARGEST_HESSIAN else NewtonCG()
-    tolerance = settings.tol or 1e-10
-    hope = [tolerance]
+    neutral = default_start(state.model, state.free)[state.free]
+    if known is None or known.need != "expected" or not np.array_equal(known.x, neutral):
+        known = model(neutral, "expected" if len(x) <= _MOST_BLENDED else "operator")
+    factor = known.factor if len(x) <= _MOST_BLENDED else None
+    if factor and (factor.pivot < 1e-3 or not isinstance(solver, GradientDescent | Momentum)):
+        return Subspace(objective, 0 * x, factor.inverse_root(), True), factor.lower.T @ x
+    diagonal = np.abs(known.operator.diagonal if known.operator else np.diag(typed(known.hessian)))
+    unit = np.sqrt(np.where(diagonal > 0, diagonal, 1))
+    axes = np.diag(1 / unit) if len(x) <= 100 else sparse.diags_array(1 / unit)
+    return Subspace(objective, 0 * x, axes), x * unit
+
+
+def run_chosen(
+    state: Estimate, settings: Settings, log: Log, known: Point | None = None
+) -> Estimate:
+    """Run the solver until Newton's decrement agrees that it has arrived.
+
+    A first-order method's own estimate of its distance can be far too hopeful. ``known`` is
+    an evaluation of the likelihood that has been made already.
+    """
+    solver, x, tolerance = settings.solver, state.z[state.free], settings.tol or 1e-10
+    assert solver is not None
+    model = state.restrict(Firth(state.model, state.free) if settings.firth else state.model)
+    need, judge = solver.direction().need, Newton() if has_hessian(state.model) else NewtonCG()
+    objective: Objective = model
+    start: Array | Point = x
+    if need in (None, "operator"):  # the others take the same steps in any coordinates
+        objective, start = _coordinates(state, model, solver, known)
+    elif known and not settings.firth and (known.need == need or state.model.family.canonical):
+        start = known if np.array_equal(known.x, x) else x
+    hope, verdicts = tolerance, dict[Point, Run]()
+
+    def judged(point: Point) -> Run:
+        if point not in verdicts:
+            verdicts.clear()
+            exact = objective is model and (
+                point.need == "observed" or state.model.family.canonical
+            )
+            at = objective.embed(point.x) if isinstance(objective, Subspace) else point.x
+            verdicts[point] = descend(
+                model, point if exact else at, judge, Log(0), within(tolerance)
+            )
+        return verdicts[point]
 
     def done(point: Point, step: Step) -> bool:
-        if not within(hope[0])(point, step):
+        nonlocal hope
+        if not within(hope)(point, step):
             return False
-        check = descend(scaled, point.x, judge, Log(0), within(tolerance))
-        if not check.converged:
-            hope[0] = (
-                step.decrement
-                / point.scale
-                * max(tolerance * point.scale / check.step.decrement, 1e-3)
-            )
+        if not (check := judged(point)).converged:
+            shortfall = max(tolerance * point.scale / check.step.decrement, 1e-3)
+            hope = step.decrement / point.scale * shortfall
         return check.converged
 
     began = len(log.rows)
-    run = descend(scaled, u, settings.solver, log, done)
-    there = descend(model, scaled.embed(run.point.x), judge, Log(0), within(tolerance))
-    state = state.after(there)
+    run = descend(objective, start, solver, log, done)
+    state = state.after(there := judged(run.point))
     if not there.converged:
-        if isinstance(settings.solver.rule, Fixed) and run.point.value > log.rows[began].fun:
+        if isinstance(solver.rule, Fixed) and run.point.value > log.rows[began].fun:
             return replace(state, reason="diverged")
         return replace(state, reason="stalled" if run.converged else run.status)
     return replace(state, status="separated" if state.separation else "converged")

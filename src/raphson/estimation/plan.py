@@ -69,7 +69,7 @@ def _smooth(model: Likelihood, settings: Settings, log: Log) -> Estimate:
     if settings.firth:
         return _firth(state, settings, log)
     if settings.solver is not None:
-        return _chosen(state, settings, log, solver)
+        return _chosen(state, settings, log, solver, point)
     if linear and isinstance(solver, Newton):
         run = descend(state.restrict(state.model), point, solver, log, lambda *_: True)
         if run.step.factor is not None and run.step.factor.pivot > SUSPECT:
@@ -172,18 +172,19 @@ def _highest_peak(state: Estimate, settings: Settings, solver: Solver) -> Estima
     return best
 
 
-def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Estimate:
+def _chosen(
+    state: Estimate, settings: Settings, log: Log, solver: Solver, first: Point
+) -> Estimate:
     """The user's solver, with the same verdicts as the automatic one."""
-
     assert settings.solver is not None
     settings = replace(settings, solver=floored(settings.solver))
 
-    def attempt(state: Estimate) -> Estimate:
+    def attempt(state: Estimate, known: Point | None = None) -> Estimate:
         z = default_start(state.model, state.free)
         if settings.start is not None:
             given = given_start(state.model, settings.start, state.free)
             z = given if state.model(given).finite else z
-        return run_chosen(replace(state, z=z), settings, log)
+        return run_chosen(replace(state, z=z), settings, log, known)
 
     def judge() -> Estimate:
         return _automatic(state, replace(settings, tol=None), Log(1000), solver)
@@ -194,7 +195,7 @@ def _chosen(state: Estimate, settings: Settings, log: Log, solver: Solver) -> Es
         return verdict
     if verdict and verdict.status == "converged" and verdict.on_edge is not None:
         return run_chosen(verdict, settings, log)  # the way there is blocked without a wall
-    reached = attempt(state)
+    reached = attempt(state, first)
     if reached.status == "converged" and _vouched_for(reached, solver):
         return reached
     verdict = verdict or judge()
@@ -251,6 +252,9 @@ def _vouched_for(state: Estimate, solver: Solver) -> bool:
 def _firth(state: Estimate, settings: Settings, log: Log) -> Estimate:
     if settings.solver is not None:
         return run_chosen(state, settings, log)
+    if settings.start is None and state.free.all() and worth_sampling(state.model):
+        # With so many rows the penalty moves the estimate very little, if there is one without it.
+        state = replace(state, z=from_sample(state, Settings(tol=1e-3), Log(50)).z)
     objective = state.restrict(Firth(state.model, state.free))
     tolerance = settings.tol or 1e-3 * settings.tolerance(state.model)
     run = with_rough_curvature(objective, state.z[state.free], tolerance, log)

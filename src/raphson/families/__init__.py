@@ -55,6 +55,12 @@ def resolve(family: str | Family, link: str | None) -> Family:
     if isinstance(family, Family):
         return family if link is None else replace(family, link=link)
     if not isinstance(family, str) or family not in BY_NAME:
+        if str(family).lower().startswith("quasi"):
+            raise ValueError(
+                f"there is no family {family!r}. For R's quasipoisson, use "
+                "raphson.families.Tweedie(power=1); to allow for overdispersion in any family, "
+                'use covariance="hc1".'
+            )
         near = get_close_matches(str(family).lower(), BY_NAME, 1)
         hint = f"did you mean {near[0]!r}?" if near else f"choose from {', '.join(BY_NAME)}"
         raise ValueError(f"there is no family {family!r}; {hint}")

@@ -61,6 +61,8 @@ class Binomial(Family):
         return Terms((y - 1) * log_q - y * log_p, failure - success, curvature)
 
     def log_information_slope(self, eta: Array) -> Array:
+        if self.canonical:
+            return typed(-np.tanh(eta / 2))
         tails = self._tails(eta)
         return typed(tails.fall_growth - tails.rise_decay)
 

@@ -5,6 +5,7 @@ A field's form is a type, a tuple of choices, a list of one form, or a dict of f
 
 from __future__ import annotations
 
+import base64
 import hashlib
 import json
 import math
@@ -21,6 +22,7 @@ from raphson.runtime import atomic_writer
 
 FORMAT, VERSION = "raphson-model", 1
 LARGEST_FILE = 2**30  # bytes; the covariance of 6,000 coefficients takes less than half
+_MOST_SPELLED = 100  # cells of a packed array that are written as numbers all the same
 
 # The module whose ``restore`` rebuilds each kind of model.
 _KINDS = {"glm": "models", "svm": "margins", "mlp": "networks", "online": "online"}
@@ -39,15 +41,36 @@ def spelled(value: Any) -> Any:
     return str(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _checksum(model: Any) -> str:
-    return hashlib.sha256(json.dumps(model, sort_keys=True, allow_nan=False).encode()).hexdigest()
+def packed(array: Array) -> Any:
+    """A large array as its bytes, which take half the room of digits and a fraction of the time."""
+    if array.size <= _MOST_SPELLED:
+        return spelled(array)
+    cells = base64.b64encode(array.astype("<f8", copy=False).tobytes())
+    return {"shape": list(array.shape), "float64": cells.decode()}
+
+
+def unpacked(saved: Any) -> Array:
+    """What ``spelled`` or ``packed`` wrote."""
+    if not isinstance(saved, dict):
+        return np.array(saved, float)
+    cells = np.frombuffer(base64.b64decode(saved["float64"]), "<f8")
+    return cells.astype(float).reshape(saved["shape"])
+
+
+def _text(model: Any) -> str:
+    return json.dumps(model, sort_keys=True, allow_nan=False)
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def write_model(model: dict[str, Any], path: str | os.PathLike[str]) -> None:
     """Save a model's fields, among which is its ``kind``."""
-    document = {"format": FORMAT, "version": VERSION, "sha256": _checksum(model), "model": model}
+    text = _text(model)
+    head = json.dumps({"format": FORMAT, "version": VERSION, "sha256": _checksum(text)})
     with atomic_writer(path) as file:
-        file.write(json.dumps(document, allow_nan=False) + "\n")
+        file.write(f'{head[:-1]}, "model": {text}}}\n')
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -75,7 +98,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"version {VERSION}. Upgrade raphson to open it."
         )
     try:
-        if _checksum(document["model"]) != document["sha256"]:
+        if _checksum(_text(document["model"])) != document["sha256"]:
             raise ValueError("its checksum does not match")
         if (kind := document["model"]["kind"]) not in _KINDS:
             raise ValueError(f"it holds a model of the unknown kind {kind!r}")
@@ -117,6 +140,6 @@ def checked_fields(saved: Any, forms: dict[str, Any]) -> dict[str, Any]:
 
 
 def checked_array(saved: Any, name: str, shape: tuple[int, ...]) -> Array:
-    array = np.array(saved[name], float)
+    array = unpacked(saved[name])
     check(array.shape == shape, name)
     return array

@@ -13,6 +13,7 @@ from raphson.arrays import Array
 from raphson.errors import ConvergenceError
 from raphson.estimation.profile import Restriction, Unprofilable, limit
 from raphson.formula import Spec
+from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models import figures
 from raphson.models.fit import Fit
 from raphson.models.refit import Refit, refitted
@@ -27,6 +28,8 @@ def _unpenalised(fit: Fit, what: str) -> None:
 
 def intervals(fit: Fit, level: float, data: Any) -> Array:
     _unpenalised(fit, "profile intervals")
+    if fit.estimates.size > LARGEST_HESSIAN:
+        raise ValueError(f"profile intervals are for at most {LARGEST_HESSIAN:,} coefficients")
     rise = special.chdtri(1, 1 - level) * fit.dispersion / 2
     estimates = fit.estimates.ravel()
     limits = np.full((len(estimates), 2), np.nan)

@@ -163,7 +163,11 @@ class Request:
             return inputs.distant
         block, basis = Block.from_design(inputs.design)
         outputs = math.prod(inputs.response.family.shape)
-        return InMemory(inputs.rows(block), self.threads or available_threads(), outputs), basis
+        few = (
+            len(block) * block.width < 2**15
+        )  # too few to be worth asking how many cores there are
+        threads = self.threads or (1 if few else available_threads())
+        return InMemory(inputs.rows(block), threads, outputs), basis
 
     def likelihood(self, inputs: Inputs) -> Likelihood:
         inputs.refuse_idle_offset()

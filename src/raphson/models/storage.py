@@ -20,7 +20,9 @@ from raphson.models.files import (
     checked_array,
     checked_fields,
     has_form,
+    packed,
     spelled,
+    unpacked,
     write_model,
 )
 from raphson.models.fit import Fit
@@ -75,17 +77,19 @@ def result_fields(result: Result) -> dict[str, Any]:
 
 def _root_field(root: Root | None) -> Any:
     if root is None or root.own is None:
-        return None if root is None else spelled(root.dense)
-    return {"dense": spelled(root.dense), "own": spelled(root.own)}
+        return None if root is None else packed(root.dense)
+    return {"dense": packed(root.dense), "own": packed(root.own)}
 
 
 def _read_root(saved: Any, size: int) -> Root | None:
     if saved is None or not size:
         return None if saved is None else Root(np.empty((0, 0)))
-    if isinstance(saved, dict):
-        dense = checked_array(saved, "dense", (size, len(saved["dense"][0])))
-        return Root(dense, checked_array(saved, "own", (size,)))
-    return Root(checked_array({"root": saved}, "root", (size, len(saved[0]))))
+    if isinstance(saved, dict) and "own" in saved:
+        root = Root(unpacked(saved["dense"]), checked_array(saved, "own", (size,)))
+    else:
+        root = Root(unpacked(saved))
+    check(root.dense.ndim == 2 and len(root.dense) == size, "root")
+    return root
 
 
 def save(fit: Fit, path: str | os.PathLike[str]) -> None:

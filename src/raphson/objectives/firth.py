@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.linalg import cholesky
+from raphson.linalg import cholesky, submatrix
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.objective import Need, Point
 from raphson.sources import Rows
@@ -25,14 +25,15 @@ class Firth:
     free: Array
 
     def __call__(self, x: Array, need: Need = None) -> Point:
-        model, on_free = self.model, np.ix_(self.free, self.free)
+        model = self.model
         point = model(x, "expected")
         assert point.hessian is not None
-        factor = cholesky(point.hessian[on_free]) if point.finite else None
+        factor = cholesky(submatrix(point.hessian, self.free)) if point.finite else None
         if factor is None:
             return replace(point, value=math.inf)
-        root, inverse = factor.inverse_root(), np.zeros_like(point.hessian)
-        inverse[on_free] = root @ root.T
+        root = np.zeros((model.size, len(factor.lower)))
+        root[self.free] = factor.inverse_root()
+        inverse = root @ root.T
 
         def work(rows: Rows) -> list[Array]:
             eta = model.eta(rows, x)
@@ -51,7 +52,7 @@ class Firth:
             point,
             value=point.value - half_log_det,
             gradient=point.gradient - pull,
-            noise=point.noise + 1e-14 * len(root) / factor.pivot,
+            noise=point.noise + 1e-14 * root.shape[1] / factor.pivot,
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -65,6 +65,12 @@ class Point:
     def finite(self) -> bool:
         return math.isfinite(self.value) and bool(np.isfinite(self.gradient).all())
 
+    def recast(
+        self, x: Array, gradient: Array, hessian: Array | None, operator: Operator | None
+    ) -> Point:
+        """The same evaluation in other coordinates."""
+        return Point(x, self.value, gradient, self.need, hessian, operator, self.scale, self.noise)
+
     @cached_property
     def factor(self) -> Cholesky | None:
         """The Hessian's, if there is one and it is positive definite."""
@@ -94,8 +100,7 @@ class Masked:
         operator = None
         if whole := point.operator:
             operator = Operator(lambda v: whole.times(self.embed(v))[free], whole.diagonal[free])
-        gradient = point.gradient[free]
-        return replace(point, x=x, gradient=gradient, hessian=hessian, operator=operator)
+        return point.recast(x, point.gradient[free], hessian, operator)
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +110,7 @@ class Subspace:
     objective: Objective
     origin: Array
     axes: Any
+    balanced: bool = False  # the axes have about unit curvature and are nearly orthogonal
 
     def embed(self, u: Array) -> Array:
         return np.asarray(self.origin + self.axes @ u)
@@ -114,7 +120,6 @@ class Subspace:
         hessian = None if point.hessian is None else axes.T @ (axes.T @ point.hessian).T
         operator = None
         if whole := point.operator:
-            diagonal = (axes * axes).T @ whole.diagonal
+            diagonal = np.ones(len(x)) if self.balanced else (axes * axes).T @ whole.diagonal
             operator = Operator(lambda v: axes.T @ whole.times(axes @ v), diagonal)
-        gradient = axes.T @ point.gradient
-        return replace(point, x=x, gradient=gradient, hessian=hessian, operator=operator)
+        return point.recast(x, axes.T @ point.gradient, hessian, operator)
