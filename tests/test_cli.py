@@ -229,8 +229,7 @@ def test_a_small_fit_and_its_predictions_load_only_what_they_need():
     predicting = imported("-m", "raphson", "predict", "m.json", "gappy.csv")
 
     assert "pyarrow.csv" in fitting & predicting
-    assert not fitting & heavy
-    assert not predicting & {*heavy, "pandas"}
+    assert not (fitting | predicting) & {*heavy, "pandas"}
 
 
 def test_start_progress_and_cluster_flags():

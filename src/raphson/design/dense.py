@@ -73,7 +73,7 @@ def strip_gram(
 ) -> Array:
     """S'S for S = [root * (x - centre), root, last], by BLAS on strips that ``scale`` fills."""
     n, d = x.shape
-    step, moments = max(2 * d, 2**20 // (d + 2)), np.zeros((d + 2, d + 2))
+    step, moments = max(min(2 * d, 1024), 2**20 // (d + 2)), np.zeros((d + 2, d + 2))
     shape = min(step, n), d + 2
     strip = np.zeros(shape, np.float32 if single else float, "F" if by_columns(x) else "C")
     for start in range(0, n, step):

@@ -18,7 +18,7 @@ from raphson.optimize.loop import Run, descend, within
 from raphson.optimize.objective import Objective, Point, Subspace
 from raphson.optimize.result import Log
 from raphson.optimize.search import Fixed
-from raphson.optimize.solvers import GradientDescent, Momentum, Newton, NewtonCG, Solver
+from raphson.optimize.solvers import BFGS, LBFGS, Newton, NewtonCG, Solver
 
 _MOST_BLENDED = 1000  # coefficients, past which axes are only scaled
 
@@ -28,17 +28,17 @@ def _coordinates(
 ) -> tuple[Subspace, Array]:
     """Axes of unit curvature at the default start, and the estimate along them.
 
-    They are orthogonal too, except for the plain gradient methods. Those get such axes only
-    where scaling leaves columns so nearly collinear, as a year and its square are, that they
-    would never finish.
+    For quasi-Newton methods they are orthogonal too, which gives them a first Hessian. The
+    others get such axes only where scaling leaves columns so nearly collinear, as a year and
+    its square are, that they would never finish.
     """
     model, x = state.restrict(state.model), state.z[state.free]
     neutral = default_start(state.model, state.free)[state.free]
     if known is None or known.need != "expected" or not np.array_equal(known.x, neutral):
         known = model(neutral, "expected" if len(x) <= _MOST_BLENDED else "operator")
     factor = known.factor if len(x) <= _MOST_BLENDED else None
-    if factor and (factor.pivot < 1e-3 or not isinstance(solver, GradientDescent | Momentum)):
-        return Subspace(objective, 0 * x, factor.inverse_root(), True), factor.lower.T @ x
+    if factor and (factor.pivot < 1e-3 or isinstance(solver, BFGS | LBFGS)):
+        return Subspace(objective, 0 * x, factor.inverse_root()), factor.lower.T @ x
     diagonal = np.abs(known.operator.diagonal if known.operator else np.diag(typed(known.hessian)))
     unit = np.sqrt(np.where(diagonal > 0, diagonal, 1))
     axes = np.diag(1 / unit) if len(x) <= 100 else sparse.diags_array(1 / unit)

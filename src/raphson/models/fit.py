@@ -319,16 +319,11 @@ class Fit:
 
     def table(self, exponentiate: bool = False, level: float = 0.95) -> pd.DataFrame:
         """One row a coefficient. ``exponentiate`` turns it and its limits into ratios."""
-        table = self.conf_int(level)
-        with np.errstate(all="ignore"):
-            table.insert(0, "p_value", self.p_value.to_numpy().T.ravel())
-            table.insert(0, "statistic", (self.estimates / self.errors).ravel())
-            table.insert(0, "se", self.errors.ravel())
-            table.insert(0, "coef", self.estimates.ravel())
-            if exponentiate:
-                table[["coef", "lower", "upper"]] = np.exp(table[["coef", "lower", "upper"]])
-                table["se"] *= table["coef"]
-        return table
+        import pandas as pd
+
+        from raphson.models.summary import table_columns
+
+        return pd.DataFrame(table_columns(self, exponentiate, level), self.flat_index)
 
     def summary(self, exponentiate: bool = False, level: float = 0.95) -> Summary:
         """The fit as text, which a notebook shows as HTML, with the options of ``table``."""

@@ -125,8 +125,8 @@ def fit_and_warn(request: Request, progress: bool | None) -> Fit:
     with (
         serial_blas,
         np.errstate(all="ignore"),
-        opened(request) as inputs,
         progress_line(progress) as watch,
+        opened(request) as inputs,
     ):
         fit, alerts = fit_request(request, inputs, watch)
     if fit.status == "not_converged" and request.solver is None and request.max_iter is None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -30,6 +30,17 @@ _FAMILY_RATIOS = {
         [("poisson", "log"), ("negative_binomial", "log"), ("geometric", "log")], "rate ratio"
     ),
 }
+
+
+def table_columns(fit: Fit, exponentiate: bool, level: float) -> dict[str, Array]:
+    """The columns of a fit's table, which a summary can have without loading pandas."""
+    coef, se, reach = fit.estimates.ravel(), fit.errors.ravel(), fit.quantile(level)
+    with np.errstate(all="ignore"):
+        statistic, values = coef / se, np.array([coef, coef - reach * se, coef + reach * se])
+        coef, lower, upper = np.exp(values) if exponentiate else values
+        errors = {"se": se * coef if exponentiate else se, "statistic": statistic}
+        tested = {"p_value": fit.tail(statistic), "lower": lower, "upper": upper}
+    return {"coef": coef, **errors, **tested}
 
 
 def _heading(fit: Fit) -> list[str]:
@@ -71,20 +82,19 @@ def _words(fit: Fit) -> list[str]:
 
 def _cells(fit: Fit, exponentiate: bool, level: float) -> tuple[list[list[str]], list[str]]:
     """The table's header and rows, and a note if rows were left out."""
-    table, notes, estimates = fit.table(exponentiate, level), [], fit.estimates.ravel()
-    if (words := _unlisted(fit)).any():
-        table, estimates = table[~words], estimates[~words]
-    if fit.recipe["l1"] and (zero := estimates == 0).any():
+    table, notes, estimates = table_columns(fit, exponentiate, level), [], fit.estimates.ravel()
+    kept = np.flatnonzero(~_unlisted(fit))
+    if fit.recipe["l1"] and (zero := estimates[kept] == 0).any():
         notes.append(f"Coefficients that are zero, and not shown: {zero.sum():,} of {len(zero):,}.")
-        table, estimates = table[~zero], estimates[~zero]
-    if len(table) > _MOST_ROWS:
-        size = np.abs(table["statistic"].to_numpy() if fit.covariance else estimates)
-        size = np.where(np.isinf(estimates), np.inf, np.nan_to_num(size))
+        kept = kept[~zero]
+    if len(kept) > _MOST_ROWS:
+        size = np.abs(table["statistic"] if fit.covariance else estimates)[kept]
+        size = np.where(np.isinf(estimates[kept]), np.inf, np.nan_to_num(size))
         notes.append(
-            f"Shown are the {_MOST_ROWS} of {len(table):,} coefficients that are largest"
+            f"Shown are the {_MOST_ROWS} of {len(kept):,} coefficients that are largest"
             f"{' for their errors' * bool(fit.covariance)}; table() has them all."
         )
-        table = table.iloc[np.sort(np.argsort(-size, kind="stable")[:_MOST_ROWS])]
+        kept = kept[np.sort(np.argsort(-size, kind="stable")[:_MOST_ROWS])]
     letter = "t" if fit.family.has_dispersion else "z"
     family = fit.family
     ratio = _FAMILY_RATIOS.get((family.name, family.link), _RATIOS.get(family.link))
@@ -92,14 +102,13 @@ def _cells(fit: Fit, exponentiate: bool, level: float) -> tuple[list[list[str]],
     ends = [f"{50 + side * 50 * level:.10g}%" for side in (-1, 1)]
     rows = [["", title, "std. error", letter, "p-value", *ends]]
     aliased, previous = set(fit.aliased), None
-    label: Any
-    for label, coef, se, statistic, p, lower, upper in table.itertuples():
-        if fit.family.shape:
-            if label[0] != previous:
-                rows.append([f"{fit.response} = {label[0]}", *[""] * 6])
-            previous, term, indent = label[0], label[1], "  "
-        else:
-            term, indent = label, ""
+    terms, indent = fit.terms, "  " * bool(family.shape)
+    for place in kept.tolist():
+        coef, se, statistic, p, lower, upper = (float(column[place]) for column in table.values())
+        outcome, term = place // len(terms), terms[place % len(terms)]
+        if family.shape and fit.classes and outcome != previous:
+            rows.append([f"{fit.response} = {fit.classes[outcome + 1]}", *[""] * 6])
+            previous = outcome
         shown = number(coef) or ("aliased" if term in aliased else "undetermined")
         score = (
             ""

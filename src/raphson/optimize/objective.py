@@ -110,7 +110,6 @@ class Subspace:
     objective: Objective
     origin: Array
     axes: Any
-    balanced: bool = False  # the axes have about unit curvature and are nearly orthogonal
 
     def embed(self, u: Array) -> Array:
         return np.asarray(self.origin + self.axes @ u)
@@ -120,6 +119,6 @@ class Subspace:
         hessian = None if point.hessian is None else axes.T @ (axes.T @ point.hessian).T
         operator = None
         if whole := point.operator:
-            diagonal = np.ones(len(x)) if self.balanced else (axes * axes).T @ whole.diagonal
+            diagonal = (axes * axes).T @ whole.diagonal
             operator = Operator(lambda v: axes.T @ whole.times(axes @ v), diagonal)
         return point.recast(x, axes.T @ point.gradient, hessian, operator)

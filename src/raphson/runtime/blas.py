@@ -16,10 +16,11 @@ def _libraries() -> list[Any]:
 
 
 def _set_threads(library: Any, count: int) -> None:
+    # threadpoolctl 3.8 heeds only the thread that set a limit first, and a fit may be on any.
+    release = getattr(library, "clear_controlling_thread", lambda force: None)
+    release(force=True)
     library.set_num_threads(count)
-    # threadpoolctl 3.8 would now ignore every other thread, and the last fit may end on any.
-    if hasattr(library, "clear_controlling_thread"):
-        library.clear_controlling_thread()
+    release(force=True)
 
 
 class _SerialBlas:
