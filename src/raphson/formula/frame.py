@@ -72,10 +72,10 @@ def learn(
             predictors[name], factors[name] = _factor(expression, rows)
             values[name] = factors[name].codes
         elif expression.root.op == "words":
-            predictors[name], values[name] = _words(expression, rows)
+            predictors[name], values[name] = learn_words(expression, rows)
         else:
-            predictors[name], values[name] = _numeric(expression, rows)
-    offsets = [_numeric(expression, rows) for expression in model.offsets]
+            predictors[name], values[name] = learn_numbers(expression, rows)
+    offsets = [learn_numbers(expression, rows) for expression in model.offsets]
     spec = Spec(
         formula,
         model.intercept,
@@ -121,7 +121,7 @@ def keep_complete(
     dropped = reduce(union, masks.values(), absent)
     if dropped is not None and dropped.any():
         rows.keep(np.flatnonzero(~dropped))
-    _refuse_infinities(rows)
+    refuse_infinities(rows)
     return counts
 
 
@@ -134,7 +134,7 @@ def no_rows(given: int, missing: Mapping[str, int], weightless: int) -> DataErro
     return DataError(f"No rows are left to fit: of {given:,}, {', '.join(causes)}.")
 
 
-def _refuse_infinities(rows: Rows) -> None:
+def refuse_infinities(rows: Rows) -> None:
     for (name, _), column in rows.columns.items():
         if isinstance(column, Numbers) and name not in rows.finite:
             if (infinite := np.isinf(column.values)).any():
@@ -150,13 +150,13 @@ def _infinite(name: str, value: object, place: str) -> DataError:
     )
 
 
-def _numeric(expression: Expression, rows: Rows) -> tuple[Variable, Array]:
+def learn_numbers(expression: Expression, rows: Rows) -> tuple[Variable, Array]:
     evaluation = Evaluation(expression, rows)
     values = evaluation.numbers()
     return Variable(expression, tuple(evaluation.learnt)), values
 
 
-def _words(expression: Expression, rows: Rows) -> tuple[Variable, Array]:
+def learn_words(expression: Expression, rows: Rows) -> tuple[Variable, Array]:
     texts = rows.texts(expression.columns[0])
     try:
         vocabulary, columns = expression.root.value.learn(texts, rows.frequency)

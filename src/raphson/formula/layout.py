@@ -145,7 +145,7 @@ def _arranged(
                 "Add it as a term of its own, with +."
             )
         advice = f"The term {':'.join(term)} passes it. {limits.USE_A_MATRIX}"
-        for coding in _codings(term, factors, spanned):
+        for coding in codings(term, factors, spanned):
             widths = {name: shapes[name].width - reduced for name, reduced in coding}
             start, end = end, end + math.prod(widths.values())
             if wordy:
@@ -232,10 +232,10 @@ class Layout:
             name, k = columns[0]
             return own if (own := values[name]).ndim == 1 else own[k]
         vectors = [self._product([column], at, values) for column in columns]
-        return _multiply(vectors, self.names[at[0]]) if vectors else None
+        return multiply(vectors, self.names[at[0]]) if vectors else None
 
 
-def _multiply(vectors: list[Any], name: str) -> Array | None:
+def multiply(vectors: list[Any], name: str) -> Array | None:
     if len(vectors) < 2:
         return vectors[0] if vectors else None
     with np.errstate(all="ignore"):
@@ -254,7 +254,7 @@ def pieces(term: Term, factors: set[str]) -> Iterator[Term]:
             yield tuple(name for name in term if name in subset or name not in factors)
 
 
-def _codings(term: Term, factors: set[str], spanned: set[frozenset[str]]) -> list[_Coding]:
+def codings(term: Term, factors: set[str], spanned: set[frozenset[str]]) -> list[_Coding]:
     """The blocks that add a term's span to ``spanned`` without repeating any of it.
 
     Of the new pieces, two that differ by one factor's contrasts join into one with all that

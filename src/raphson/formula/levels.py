@@ -90,17 +90,17 @@ def match(
         return found
     by_value: dict[Level, int] = {}
     for position, level in enumerate(known):
-        value = _value(level)
+        value = value_of(level)
         by_value[value] = -1 if value in by_value else position
     for index, level in enumerate(levels):
-        if found[index] < 0 and (position := by_value.get(_value(level), -1)) >= 0:
+        if found[index] < 0 and (position := by_value.get(value_of(level), -1)) >= 0:
             both_text = isinstance(level, str) and isinstance(known[position], str)
             if not both_text or str(level).casefold() in _ANSWERS:
                 found[index] = position
     return found
 
 
-def _value(level: Level) -> Level:
+def value_of(level: Level) -> Level:
     if not isinstance(level, str):
         return level
     if (word := level.casefold()) in _ANSWERS:

@@ -15,7 +15,7 @@ from raphson.errors import DataError
 from raphson.families.maths import typed
 from raphson.models.arrays import MatrixSpec
 from raphson.models.from_device import as_matrix, read_vector, refuse_cells
-from raphson.models.inputs import _position
+from raphson.models.inputs import position
 from raphson.models.predictor import Predictor
 
 
@@ -46,7 +46,7 @@ class _DevicePredictor(Predictor):
         )
         refuse_cells(spec, block, allow_nan=True)
         offset = self._offset(
-            given, lambda role, v: (read_vector(role, v, new), role, _position), None
+            given, lambda role, v: (read_vector(role, v, new), role, position), None
         )
         design = _DeviceDesign(len(new), (), (), spec.intercept, block)
         return design, offset, np.zeros_like(new, bool, shape=(len(new),)), []

@@ -18,13 +18,13 @@ from raphson.families import Family, Multinomial
 from raphson.formula.rows import union
 from raphson.models.arrays import MatrixSpec
 from raphson.models.inputs import (
-    _RULES,
-    _WEIGHTS,
     EMPTY_X,
+    RULES,
+    WEIGHTS,
     Inputs,
-    _position,
-    _vector,
+    as_vector,
     kept_extras,
+    position,
     read_extra,
     refuse_misaligned,
     refuse_weightless,
@@ -79,7 +79,7 @@ def read_vector(role: str, given: Any, X: DeviceArray) -> Any:
     if (vector := _beside(given, role, X)) is None:
         return DeviceArray.put(read_extra(role, fetched(given, role), None, len(X))[0], X.device)
     if role == "cluster":
-        require(np.isfinite(vector), vector, role, "a label", _position)
+        require(np.isfinite(vector), vector, role, "a label", position)
         vector = _coded(vector)[1]
     return vector.astype(float)
 
@@ -95,11 +95,11 @@ def _extras(given: Mapping[str, Any], X: DeviceArray) -> tuple[dict[str, Any], A
     """Checked values by role for the rows of positive weight, and those rows if not all are."""
     extras: dict[str, Any] = {}
     absent = None
-    for role in filter(given.__contains__, _RULES):
-        (rule, test), values = _RULES[role], read_vector(role, given[role], X)
+    for role in filter(given.__contains__, RULES):
+        (rule, test), values = RULES[role], read_vector(role, given[role], X)
         good = np.isfinite(values) & test(values)
-        require(good if absent is None else good | absent, values, role, rule, _position)
-        if role in _WEIGHTS and not values.all():
+        require(good if absent is None else good | absent, values, role, rule, position)
+        if role in WEIGHTS and not values.all():
             absent = union(absent, values == 0)
         extras[role] = values
     if absent is None:
@@ -119,7 +119,7 @@ def _column(y: Any, X: DeviceArray, kept: Any) -> Column:
         )
     if (vector := _beside(y, "y", X)) is not None:
         return Numbers(vector[rows].astype(float), "boolean" if vector.kind == "b" else "number")
-    column = _vector(fetched(y, "y"), "y", len(X))
+    column = as_vector(fetched(y, "y"), "y", len(X))
     if isinstance(column, Numbers):
         return replace(column, values=DeviceArray.put(column.values, X.device)[rows])
     return replace(column, codes=DeviceArray.put(column.codes, X.device)[rows])
@@ -171,7 +171,7 @@ def _inputs(request: Request, X: DeviceArray) -> Inputs:
         _column(request.data, X, kept),
         request.family,
         extras.get("trials"),
-        lambda row: _position(row if kept is None else int(kept[row])),
+        lambda row: position(row if kept is None else int(kept[row])),
     )
     offset = total_offset(extras, None)
     block, basis = DeviceBlock.plain(X, request.intercept, kept).centred()

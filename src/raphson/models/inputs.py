@@ -24,7 +24,7 @@ from raphson.tables import Column, Labels, Numbers, Table, as_column, open_table
 from raphson.tables.stored import is_instance
 
 LABELS = ("cluster", "folds", "groups")
-_RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
+RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "weights": ("finite and not negative", lambda v: v >= 0),
     "frequency": (
         "a whole number of rows (for fractions, use weights)",
@@ -35,7 +35,7 @@ _RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "exposure": ("finite and greater than zero", lambda v: v > 0),
     **dict.fromkeys(LABELS, ("a label", np.isfinite)),
 }
-_WEIGHTS = ("weights", "frequency", "trials")
+WEIGHTS = ("weights", "frequency", "trials")
 EMPTY_X = "there are no rows to fit: X is empty."
 
 
@@ -76,15 +76,14 @@ class Inputs:
 
     @property
     def weights(self) -> Array | None:
-        return self.product(*_WEIGHTS)
+        return self.product(*WEIGHTS)
 
     def refuse_idle_offset(self) -> None:
-        if self.offset is not None and self.response.family.shape:
-            raise DataError("a multinomial model takes no offset: it would cancel between classes.")
+        refuse_offset(self.response.family, self.offset is not None)
 
     def rows(self, block: Block) -> Rows:
         """These rows for the solvers, given their design as a block."""
-        extras = {role: v for role, v in self.extras.items() if role in (*_WEIGHTS, "cluster")}
+        extras = {role: v for role, v in self.extras.items() if role in (*WEIGHTS, "cluster")}
         return Rows(block, self.response.y, self.weights, self.offset, extras=extras)
 
     @property
@@ -99,15 +98,15 @@ class Inputs:
         return self.design.n_rows if frequency is None else int(frequency.sum())
 
 
-def _position(row: int) -> str:
+def position(row: int) -> str:
     return f"row {row} (counting from 0)"
 
 
 def _from(first: int) -> Locate:
-    return lambda row: _position(first + row)
+    return lambda row: position(first + row)
 
 
-def _vector(values: Any, name: str, n_rows: int) -> Column:
+def as_vector(values: Any, name: str, n_rows: int) -> Column:
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         values = np.asarray(values)[:, 0]
     column = as_column(values, name)
@@ -143,11 +142,11 @@ def read_extra(
         read = table.labels if role in LABELS else table.numbers
         return _values(read(table.resolve(given))), f'{role} column "{given}"', table.locate
     if role in LABELS:
-        return _values(_vector(_factorized(given, role), role, n_rows)), role, _position
-    column = _vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
+        return _values(as_vector(_factorized(given, role), role, n_rows)), role, position
+    column = as_vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
     if not isinstance(column, Numbers):
         raise DataError(f'{role} must be numbers, but it holds "{column.levels[0]}".')
-    return column.values, role, _position
+    return column.values, role, position
 
 
 def read_extras(
@@ -159,7 +158,7 @@ def read_extras(
     """
     extras: dict[str, Array] = {}
     absent = None
-    for role, (rule, test) in _RULES.items():
+    for role, (rule, test) in RULES.items():
         if role not in given:
             continue
         values, title, locate = read_extra(role, given[role], table, n_rows)
@@ -169,7 +168,7 @@ def read_extras(
         else:
             locate = _from(first)
         require(good if absent is None else good | absent, values, title, rule, locate)
-        if role in _WEIGHTS and not values.all():
+        if role in WEIGHTS and not values.all():
             absent = union(absent, values == 0)
         extras[role] = values
     return extras, absent
@@ -193,6 +192,11 @@ def refuse_misaligned(rows: Any, others: Mapping[str, Any]) -> None:
                 f"{name} and {first} have the same index labels in different orders. Align them "
                 "with .loc or .reindex, or pass .to_numpy() to pair the rows by position."
             )
+
+
+def refuse_offset(family: Family, given: bool) -> None:
+    if given and family.shape:
+        raise DataError("a multinomial model takes no offset: it would cancel between classes.")
 
 
 def total_offset(extras: Mapping[str, Array], terms: Array | None) -> Array | None:
@@ -288,7 +292,7 @@ def weighed(
             f"y must have one value a row, but its shape is {shape}. X comes first and y second. "
             "Give classes as one column of labels, and successes with trials=."
         )
-    column = _vector(y, "y", n_rows)
+    column = as_vector(y, "y", n_rows)
     refuse_misaligned(X, {"y": y, **given})
     extras, absent = read_extras(given, None, n_rows, first)
     kept = None if absent is None else np.flatnonzero(~absent)

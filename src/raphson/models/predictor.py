@@ -17,7 +17,7 @@ from raphson.formula import Spec
 from raphson.formula.rows import not_finite
 from raphson.formula.single import ordinary
 from raphson.models.arrays import MatrixSpec, is_partitioned, refuse_partitioned
-from raphson.models.inputs import read_extra, refuse_misaligned, total_offset
+from raphson.models.inputs import read_extra, refuse_misaligned, refuse_offset, total_offset
 from raphson.models.opening import is_on_device, may_stream
 from raphson.models.problems import report
 from raphson.models.request import DEFAULT_MEMORY
@@ -175,8 +175,7 @@ class Predictor:
     def _score(self, new: Any, unseen: str, given: Mapping[str, Any]) -> Scored:
         if unseen not in _UNSEEN:
             raise ValueError(f'unseen must be "nan", "error" or "reference", not {unseen!r}')
-        if given and self.family.shape:
-            raise ValueError("a multinomial model takes no offset")
+        refuse_offset(self.family, bool(given))
         design, offset, invalid, problems = self._encode(new, unseen, given)
         eta = self.family.shifted(design.times(self.beta.T).T, offset)
         lost = np.isnan(eta).any(axis=0) if eta.ndim == 2 else np.isnan(eta)

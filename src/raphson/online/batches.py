@@ -11,7 +11,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula.rows import Rows, union
-from raphson.models.inputs import _RULES, read_extra
+from raphson.models.inputs import RULES, read_extra
 from raphson.models.response import require
 from raphson.tables import Labels, Table, open_table
 
@@ -35,7 +35,7 @@ def narrow(
     masks, extras = rows.missing(), {}
     for role, source in given.items():
         values, title, locate = read_extra(role, source, table, rows.count)
-        rule, test = _RULES[role]
+        rule, test = RULES[role]
         gaps = np.isnan(values) & isinstance(source, str)
         require(gaps | (np.isfinite(values) & test(values)), values, title, rule, locate)
         extras[role] = values

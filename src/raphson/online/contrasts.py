@@ -9,7 +9,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.formula import Spec
-from raphson.formula.layout import _codings, pieces
+from raphson.formula.layout import codings, pieces
 from raphson.online.terms import Terms
 
 
@@ -50,7 +50,7 @@ def recoded(terms: Terms, spec: Spec, beta: Array) -> Array:
     spanned: set[frozenset[str]] = {frozenset()} if terms.intercept else set()
     blocks = [sums[frozenset()][None] if terms.intercept else beta[:0]]
     for term in terms.structure:
-        for coding in _codings(term, factors, spanned):
+        for coding in codings(term, factors, spanned):
             names = tuple(sorted(dict(coding)))
             whole = {name for name, reduced in coding if name in factors and not reduced}
             block: Any = sum(

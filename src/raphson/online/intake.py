@@ -12,11 +12,10 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.families import Multinomial
 from raphson.formula import expressions, mentioned
 from raphson.formula.grammar import expand
 from raphson.formula.rows import Rows
-from raphson.models.inputs import refuse_misaligned, total_offset
+from raphson.models.inputs import refuse_misaligned, refuse_offset, total_offset
 from raphson.online import batches, options, terms
 from raphson.online import tally as t
 from raphson.online.matrix import Matrix
@@ -56,8 +55,7 @@ class Intake:
     def _given(self, weights: Any, offset: Any, exposure: Any) -> dict[str, Any]:
         given = {"weights": weights, "offset": offset, "exposure": exposure}
         family = self.options.family
-        if offset is not None and isinstance(family, Multinomial):
-            raise ValueError("a multinomial model takes no offset")
+        refuse_offset(family, offset is not None)
         if exposure is not None and family.link != "log":
             raise ValueError("exposure needs the log link; for another, use offset")
         return {role: value for role, value in given.items() if value is not None}

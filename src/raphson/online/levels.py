@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.formula.levels import _value, drop_unused, match
+from raphson.formula.levels import drop_unused, match, value_of
 from raphson.tables import Labels, Level
 from raphson.tables.stored import recode
 
@@ -30,14 +30,14 @@ class Levels:
     def _add(self, level: Level) -> int:
         self.codes[level] = len(self.seen)
         self.seen.append(level)
-        self._alike.setdefault(_value(level), []).append(level)
+        self._alike.setdefault(value_of(level), []).append(level)
         return self.codes[level]
 
     def find(self, level: Level) -> int:
         """The code of a level, under any spelling that a fit would accept for it, or -1."""
         if level in self.codes:
             return self.codes[level]
-        alike = self._alike.get(_value(level), [])
+        alike = self._alike.get(value_of(level), [])
         (place,) = match([level], alike)
         return -1 if place < 0 else self.codes[alike[place]]
 
@@ -66,6 +66,6 @@ class Levels:
             self.declared = declared
             while len(self.seen) > count:
                 del self.codes[level := self.seen.pop()]
-                self._alike[_value(level)].pop()
+                self._alike[value_of(level)].pop()
 
         return undo

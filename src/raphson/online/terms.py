@@ -16,9 +16,9 @@ from raphson.errors import DataError
 from raphson.formula import Spec, limits
 from raphson.formula.evaluate import Evaluation
 from raphson.formula.expressions import Expression
-from raphson.formula.frame import _numeric, _refuse_infinities, _words
+from raphson.formula.frame import learn_numbers, learn_words, refuse_infinities
 from raphson.formula.grammar import Expanded, Term
-from raphson.formula.layout import Variable, _multiply
+from raphson.formula.layout import Variable, multiply
 from raphson.formula.levels import refuse_cell_errors
 from raphson.formula.rows import Rows, not_finite, reads
 from raphson.formula.spec import total
@@ -55,7 +55,7 @@ def _learnt(expression: Expression, rows: Rows) -> Variable:
             f"rows or more and has {rows.count}. Begin with a larger batch. Columns are rescaled "
             "for you, so x and poly(x, 2, raw=True) will do for scale(x) and poly(x, 2)."
         )
-    return (_words if root.op == "words" else _numeric)(expression, rows)[0]
+    return (learn_words if root.op == "words" else learn_numbers)(expression, rows)[0]
 
 
 class Terms:
@@ -125,7 +125,7 @@ class Terms:
 
     @classmethod
     def begin(cls, formula: str, model: Expanded, factors: Collection[str], rows: Rows) -> Terms:
-        _refuse_infinities(rows)
+        refuse_infinities(rows)
         variables = {
             name: Variable(expression) if name in factors else _learnt(hashed(expression), rows)
             for name, expression in model.variables.items()
@@ -188,7 +188,7 @@ class Terms:
 
     def encode(self, rows: Rows) -> tuple[Cells, Array | None]:
         """The cells and the offset of complete rows. New levels are taken in."""
-        _refuse_infinities(rows)
+        refuse_infinities(rows)
         for (name, kind), column in rows.columns.items():
             if kind == "numbers" and _is_date(column) != (name in self.dates):
                 raise DataError(f'Column "{name}" has held both dates and numbers.')
@@ -206,7 +206,7 @@ class Terms:
             first = self._first_columns(k, values, counts[k]) if counts[k] else self.starts[k]
             numbers = [np.atleast_2d(values[name]) for name in term if name not in self.factors]
             for j, chosen in enumerate(product(*numbers)):
-                vector = _multiply(list(chosen), ":".join(term))
+                vector = multiply(list(chosen), ":".join(term))
                 if counts[k]:
                     columns.append(first + j)
                     scales.append(np.ones(n) if vector is None else vector)

@@ -8,7 +8,7 @@ import numpy as np
 
 from raphson.families import Gaussian, Multinomial
 from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import Inputs, from_arrays
+from raphson.models.inputs import Inputs, from_arrays, refuse_offset
 from raphson.models.request import Request
 from raphson.tables import Level
 
@@ -26,8 +26,7 @@ class NamedRequest(Request):
 
     def read(self) -> Inputs:
         if self.streaming and self.labels and self.family.shape:
-            if "offset" in self.extras:
-                raise ValueError("a multinomial model takes no offset")
+            refuse_offset(self.family, "offset" in self.extras)
             inputs = from_arrays(self.model, self.data, Gaussian(), self.extras, self.intercept)
             family = Multinomial(len(self.labels))
             codes = inputs.response.y.astype(np.intp)
