@@ -3,14 +3,21 @@ import importlib
 import pytest
 
 from raphson.design import block, levels
+from raphson.runtime import loading
 from raphson.sources import memory
+
+
+@pytest.fixture(autouse=True)
+def fresh_process(monkeypatch):
+    """What earlier tests have fitted does not choose this one's path."""
+    monkeypatch.setattr(loading, "_seen", 0)
 
 
 @pytest.fixture
 def large_paths(monkeypatch):
     """Send small data down the routes of large data: codes, kernels, blocks and threads."""
     monkeypatch.setattr(block, "_SMALL", -1)
-    monkeypatch.setattr(block, "_COMPILED", 0)
+    monkeypatch.setattr(loading, "AT_ONCE", 0)
     monkeypatch.setattr(memory, "_ROWS", 150)
 
 

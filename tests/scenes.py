@@ -30,7 +30,9 @@ def take_large_paths():
     from raphson.design import block
     from raphson.sources import memory
 
-    block._SMALL, block._COMPILED, memory._ROWS = -1, 0, 150
+    from raphson.runtime import loading
+
+    block._SMALL, loading.AT_ONCE, memory._ROWS = -1, 0, 150
 
 
 def fits_rightly(progress=None):

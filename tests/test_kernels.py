@@ -89,7 +89,8 @@ import numpy as np
 import raphson as rp
 from raphson.design import block
 
-block._SMALL, block._COMPILED = -1, 0
+from raphson.runtime import loading
+block._SMALL, loading.AT_ONCE = -1, 0
 x = np.repeat([0.0, 1.0], 50)
 y = 1.0 * (np.arange(100) % 50 < np.where(x, 40, 10))
 slopes = {name: rp.glm(x, y, family=name).coef.iloc[1] for name in sys.argv[1:]}

@@ -26,13 +26,13 @@ FAMILIES = {
 def route(request, monkeypatch):
     monkeypatch.setattr("raphson.design.block._SMALL", -1)
     if request.param == "compiled":
-        monkeypatch.setattr("raphson.design.block._COMPILED", 0)
+        monkeypatch.setattr("raphson.runtime.loading.AT_ONCE", 0)
 
 
 @pytest.fixture
 def compiled(monkeypatch):
     monkeypatch.setattr("raphson.design.block._SMALL", -1)
-    monkeypatch.setattr("raphson.design.block._COMPILED", 0)
+    monkeypatch.setattr("raphson.runtime.loading.AT_ONCE", 0)
 
 
 def textbook(kind, eta, y):

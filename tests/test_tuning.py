@@ -262,7 +262,7 @@ def test_a_long_path_of_a_small_model_is_optimal_at_every_strength(rows, l1_rati
 
 def test_a_wide_path_is_optimal_in_the_columns_that_it_only_bounds(monkeypatch):
     monkeypatch.setattr(block, "_SMALL", 0)
-    monkeypatch.setattr(block, "_COMPILED", 0)
+    monkeypatch.setattr("raphson.runtime.loading.AT_ONCE", 0)
     rng = np.random.default_rng(1)
     X = rng.standard_normal((61, 1500)) + 3
     X[:, 300:450] = X[:, :1]

@@ -11,14 +11,14 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design.basis import Basis
 from raphson.design.compressed import Compressed
-from raphson.design.dense import by_columns, find_centre, gather, medians, scale_rows, strip_gram
+from raphson.design.dense import NARROW, by_columns, find_centre, gather, medians, scale_rows, strip_gram
 from raphson.design.matrix import Coded, Dense, Design, Sparse, run_of
 from raphson.linalg.bordered import places
+from raphson.runtime import repays_compiling
 
-_SMALL = 2**20  # cells up to which a design is simply expanded and left to NumPy
-_COMPILED = 2**22  # dense cells from which the compiled loops are used
+_SMALL = 2**20  # cells up to which factors are simply expanded and left to NumPy
+_SMALL_DENSE = 2**17  # the same for numbers alone, which NumPy can also read where they lie
 _STRIP = 2**15  # dense cells whose temporaries stay in cache
-NARROW = 100  # dense columns up to which our own product beats BLAS
 
 
 def _kernels() -> ModuleType:
@@ -50,7 +50,9 @@ class Block:
         """Parts of one data set have to share a ``basis``, and are then laid out alike."""
         n, width = design.n_rows, design.width
         placed = list(zip(design.parts, design.positions, strict=True))
-        if basis is None and n * width <= _SMALL and n * width * width <= 64 * _SMALL:
+        numbers = all(isinstance(part, Dense) for part in design.parts)
+        most = min(_SMALL, _SMALL_DENSE) if numbers else _SMALL
+        if basis is None and n * width <= most and n * width * width <= 64 * _SMALL:
             dense = design.toarray()
             centre = medians(dense) if design.intercept else np.zeros(width)
             centre[:1] = 0
@@ -71,7 +73,7 @@ class Block:
             centre, remote = find_centre(dense)
         everywhere = np.zeros(width)
         everywhere[at] = centre
-        compiled = dense.size >= _COMPILED or sparse is not None or basis is not None
+        compiled = sparse is not None or basis is not None or repays_compiling(dense.size)
         block = cls(width, design.intercept, dense, at, centre, sparse, compiled, remote)
         return block, Basis(everywhere)
 
@@ -215,14 +217,11 @@ class Block:
 
     def _moments(self, root: Array, last: Array | None = None) -> Array:
         """S'S for S = [root * (dense - centre), root, last]; the last two only where needed."""
-        if not self.compiled and not self.intercept and last is None:
-            scaled = self.dense * root[:, None]
-            return np.asarray(scaled.T @ scaled)
-        if self.compiled and len(self.at) <= NARROW:
+        if self.compiled and 0 < len(self.at) <= NARROW:
             from raphson.design.tiles import narrow_gram
 
             return narrow_gram(self.dense, self.centre, root, last)
-        scale = _kernels().scale_rows if self.compiled and not self.by_columns else scale_rows
+        scale = _kernels().scale_rows if self.compiled and len(self.at) and not self.by_columns else scale_rows
         return strip_gram(self.dense, self.centre, root, last, scale, self.single)
 
     def _explicit(self) -> tuple[Array, Array]:

@@ -9,6 +9,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.runtime import in_order
 
+NARROW = 100  # dense columns up to which our own product beats BLAS
+
 
 def by_columns(x: Array) -> bool:
     return abs(x.strides[0]) < abs(x.strides[1])
@@ -60,7 +62,8 @@ def gather(x: Array, index: Array, threads: int) -> Array:
 
 
 def scale_rows(x: Array, centre: Array, root: Array, out: Array) -> None:
-    np.multiply(x - centre, root[:, None], out=out[:, : len(centre)])
+    part = np.subtract(x, centre, out=out[:, : len(centre)])
+    part *= root[:, None]
 
 
 def strip_gram(
@@ -73,9 +76,10 @@ def strip_gram(
 ) -> Array:
     """S'S for S = [root * (x - centre), root, last], by BLAS on strips that ``scale`` fills."""
     n, d = x.shape
-    step, moments = max(min(2 * d, 1024), 2**20 // (d + 2)), np.zeros((d + 2, d + 2))
+    cells = 2**16 if d <= NARROW else 2**20  # a narrow strip stays in cache; a wide one cannot
+    step, moments = max(min(2 * d, 1024), cells // (d + 2)), np.zeros((d + 2, d + 2))
     shape = min(step, n), d + 2
-    strip = np.zeros(shape, np.float32 if single else float, "F" if by_columns(x) else "C")
+    strip = np.zeros(shape, np.float32 if single else float, "F" if by_columns(x) or d <= NARROW else "C")
     for start in range(0, n, step):
         rows, scaled = slice(start, start + step), strip[: n - start]
         scale(x[rows], centre, root[rows], scaled)

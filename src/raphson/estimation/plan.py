@@ -17,11 +17,11 @@ from raphson.estimation.newton import coast, holds, least_pivot, maximise
 from raphson.estimation.pooled import pooled_start, worth_pooling
 from raphson.estimation.preview import previewed_start, worth_previewing
 from raphson.estimation.sampled import from_sample, worth_sampling
+from raphson.estimation.sprint import can_sprint, sprint
 from raphson.estimation.start import better_start, default_start, given_start
 from raphson.estimation.state import Estimate, NotFinite, Settings
 from raphson.estimation.stochastic import run_stochastic
 from raphson.estimation.theta import lacks_theta, with_theta
-from raphson.families import Gaussian
 from raphson.inference.existence import can_separate
 from raphson.inference.rank import SUSPECT, find_rank, has_hessian, plainly_independent
 from raphson.linalg import is_finite
@@ -33,7 +33,8 @@ from raphson.optimize.result import Log
 from raphson.optimize.solvers import Newton, NewtonCG, Solver
 from raphson.optimize.stochastic import Stochastic
 
-_NEWTON, _TRUNCATED = floored(Newton()), floored(NewtonCG())
+_PLAIN_NEWTON = Newton()
+_NEWTON, _TRUNCATED = floored(_PLAIN_NEWTON), floored(NewtonCG())
 
 
 def estimate(model: Likelihood, settings: Settings, log: Log) -> Estimate:
@@ -47,9 +48,12 @@ def estimate(model: Likelihood, settings: Settings, log: Log) -> Estimate:
 
 
 def _smooth(model: Likelihood, settings: Settings, log: Log) -> Estimate:
-    state = Estimate.at(model, better_start(model, settings.start, np.ones(model.size, bool)))
-    solver, linear = _exact_solver(model, settings), model.family == Gaussian()
+    z, linear = better_start(model, settings.start, np.ones(model.size, bool)), model.linear
     automatic = settings.solver is None and not settings.firth
+    newton = automatic or (settings.solver == _PLAIN_NEWTON and not settings.firth)
+    if newton and not linear and can_sprint(model) and (found := sprint(model, z, settings, log)):
+        return _highest_peak(found, settings, _NEWTON) if automatic else found
+    state, solver = Estimate.at(model, z), _exact_solver(model, settings)
     sampling = automatic and not linear and model.order == model.size
     if sampling and isinstance(solver, Newton) and worth_sampling(model):
         sampled = from_sample(state, settings, log)
@@ -252,9 +256,13 @@ def _vouched_for(state: Estimate, solver: Solver) -> bool:
 def _firth(state: Estimate, settings: Settings, log: Log) -> Estimate:
     if settings.solver is not None:
         return run_chosen(state, settings, log)
-    if settings.start is None and state.free.all() and worth_sampling(state.model):
-        # With so many rows the penalty moves the estimate very little, if there is one without it.
-        state = replace(state, z=from_sample(state, Settings(tol=1e-3), Log(50)).z)
+    model, rough = state.model, Settings(tol=1e-3)
+    if settings.start is None and state.free.all() and len(model.source) > 20 * model.size:
+        # With so many rows the penalty moves the estimate little, if there is one without it.
+        if can_sprint(model):
+            state = replace(state, z=(sprint(model, state.z, rough, Log(50)) or state).z)
+        elif worth_sampling(model):
+            state = replace(state, z=from_sample(state, rough, Log(50)).z)
     objective = state.restrict(Firth(state.model, state.free))
     tolerance = settings.tol or 1e-3 * settings.tolerance(state.model)
     run = with_rough_curvature(objective, state.z[state.free], tolerance, log)

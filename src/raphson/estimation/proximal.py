@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.design.block import NARROW
+from raphson.design.dense import NARROW
 from raphson.families import Gaussian
 from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.linalg import cholesky

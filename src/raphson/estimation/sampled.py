@@ -14,7 +14,7 @@ from itertools import pairwise
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.design.block import NARROW
+from raphson.design.dense import NARROW
 from raphson.estimation.boundary import is_bounded
 from raphson.estimation.state import Estimate, Settings
 from raphson.inference.covariance import user_root

@@ -20,8 +20,8 @@ def squares(eta: Any, y: Any, _: float) -> Four:
 def logistic(eta: Any, y: Any, _: float) -> Four:
     # Not p - y: p rounds to 1 once eta passes about 37, and the slope would vanish for a row
     # that still pulls on the fit. Everything is formed from the lesser of p and 1 - p.
-    odds, upper = exp(-abs(eta)), eta > 0
-    greater = 1 / (1 + odds)
+    odds, upper = exp(-abs(eta)), eta > 0.0
+    greater = 1.0 / (1.0 + odds)
     lesser, miss = odds * greater, upper - y
     spread = lesser * greater
     return log1p(odds) + miss * eta, miss - select(upper, lesser, -lesser), spread, spread

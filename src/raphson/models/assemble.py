@@ -14,7 +14,7 @@ from raphson.design import Design
 from raphson.errors import Alert
 from raphson.estimation import Estimate, estimate_with_theta
 from raphson.estimation.least_squares import refined
-from raphson.families import Gaussian, NegativeBinomial
+from raphson.families import NegativeBinomial
 from raphson.models import figures, verdicts
 from raphson.models.covariance import ROBUST, covariance_root
 from raphson.models.fit import Fit
@@ -44,7 +44,7 @@ def fit_request(
     family, spec = state.whole.family, inputs.spec
     beta = state.beta
     direct = settings.solver is None and not request.penalised
-    if family == Gaussian() and direct and state.status == "converged":
+    if model.linear and direct and state.status == "converged":
         beta = refined(state, inputs.design)
     estimates, diverging = _reported(state, beta)
     deviance, rank = figures.deviance(state, request.firth), state.rank

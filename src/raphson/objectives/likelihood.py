@@ -47,6 +47,11 @@ class Likelihood:
         vars(self).update(width=width, shape=shape, size=math.prod(shape))
 
     @property
+    def linear(self) -> bool:
+        """Whether this is least squares."""
+        return self.family.name == "gaussian" and self.family.canonical
+
+    @property
     def tally(self) -> Tally:
         return self.source.tally
 
@@ -127,6 +132,10 @@ class Likelihood:
         levels = self.source.layout.block.levels
         return self.size - (levels.stop - levels.start if levels else 0)
 
+    def information(self, wanted: Information) -> Information:
+        """Under a canonical link the two kinds are one, which counts as expected."""
+        return "expected" if self.family.canonical else wanted
+
     def eta(self, rows: Rows, z: Array) -> Array:
         return self.family.shifted(rows.block.times(z.reshape(self.shape)), rows.offset)
 
@@ -180,14 +189,13 @@ class Likelihood:
             return self._point(x, *self.source.sum(work, self.size))
         if need == "operator":
             return self._with_operator(x)
-        information: Information = "expected" if self.family.canonical else need
+        information = self.information(need)
         work = portable(lambda rows: self._sweep(rows, x, information, True))
         loss, gradient, half = self.source.sum(work, self.size * self.order)
         return self._point(x, loss, gradient, information, self._completed(half))
 
     def _with_operator(self, x: Array) -> Point:
-        information: Information = "expected" if self.family.canonical else "observed"
-
+        information = self.information("observed")
         if not self.source.local:  # there is nowhere to keep each row's curvature
             curvature = portable(lambda rows: typed(self.terms(rows, x, information)[2]))
             return replace(self(x), need="operator", operator=self.operator(curvature))
@@ -204,7 +212,7 @@ class Likelihood:
         self, x: Array, loss: float, gradient: Array, need: Need = None, hessian: Any = None
     ) -> Point:
         """The point that the rows' sums make, with the penalty added."""
-        value, gradient, n = loss + self.constant, gradient.ravel(), len(self.source)
+        value, gradient = loss + self.constant, gradient.ravel()
         if self.ridge:
             penalty, pull = self.penalty(x)
             value, gradient = value + penalty, gradient + pull
@@ -212,12 +220,13 @@ class Likelihood:
         noise = 1e-13 * (abs(loss) + abs(self.constant) + math.sqrt(abs(value) * magnitude))
         if self.family.name != "gaussian":
             noise += 1e-15 * magnitude
-        # Decrements are judged in roughly the dispersion, and tiny weights must not loosen that.
+        return Point(x, value, gradient, need, hessian, None, self.scale(value), noise)
+
+    def scale(self, value: float) -> float:
+        """Roughly the dispersion, in which decrements are judged."""
         if self.family.has_dispersion:
-            scale = max(2 * abs(value), 1e-13 * magnitude, 1e-300) / n
-        else:
-            scale = min(self.tally.weight / n, 1.0)
-        return Point(x, value, gradient, need, hessian, None, scale, noise)
+            return max(2 * abs(value), 1e-13 * self._magnitude, 1e-300) / len(self.source)
+        return min(self.tally.weight / len(self.source), 1.0)  # tiny weights must not loosen it
 
     @cached_property
     def _magnitude(self) -> float:

@@ -3,6 +3,7 @@
 from raphson.runtime import forks  # noqa: F401 - importing it sets its hooks
 from raphson.runtime.blas import serial_blas
 from raphson.runtime.budgets import available_threads, in_bytes
+from raphson.runtime.loading import repays_compiling
 from raphson.runtime.threads import Answer, Item, few_at_a_time, in_order, stop_if_abandoned
 from raphson.runtime.writing import atomic_writer, notice
 
@@ -15,6 +16,7 @@ __all__ = [
     "in_bytes",
     "in_order",
     "notice",
+    "repays_compiling",
     "serial_blas",
     "stop_if_abandoned",
 ]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from threading import Event
 from typing import TypeVar
 
@@ -40,7 +40,7 @@ def in_order(
     stop_if_abandoned()
     if threads == 1 or len(items) == 1 or _abandoned.get():
         return map(work, items)
-    return _answers(shared_pool(threads), work, items, 4 * threads)
+    return _answers(shared_pool(threads - 1), work, items, 4 * threads, helping=True)
 
 
 def few_at_a_time(
@@ -58,12 +58,22 @@ def few_at_a_time(
 
 
 def _answers(
-    pool: ThreadPoolExecutor, work: Callable[[Item], Answer], items: Iterable[Item], ahead: int
+    pool: ThreadPoolExecutor,
+    work: Callable[[Item], Answer],
+    items: Iterable[Item],
+    ahead: int,
+    helping: bool = False,
 ) -> Generator[Answer]:
-    abandoned, running = Event(), deque[Future[Answer]]()
+    """While ``helping``, the caller takes work off the queue instead of sleeping."""
+    abandoned, running = Event(), deque[tuple[Future[Answer], Callable[[], Answer]]]()
 
     def next_answer() -> Answer:
-        answer = running[0].result()  # if this is interrupted, the work is still on the list
+        for k in range(len(running) if helping else 0):
+            if running[0][0].done():
+                break
+            if running[k][0].cancel():
+                running[k] = _done_here(running[k][1]), running[k][1]
+        answer = running[0][0].result()  # if this is interrupted, the work is still on the list
         running.popleft()
         return answer
 
@@ -71,7 +81,8 @@ def _answers(
         for item in items:
             context = copy_context()
             context.run(_abandoned.set, abandoned)
-            running.append(pool.submit(context.run, work, item))
+            job = partial(context.run, work, item)
+            running.append((pool.submit(job), job))
             if len(running) > ahead:
                 yield next_answer()
         while running:
@@ -79,4 +90,14 @@ def _answers(
     finally:
         if running:
             abandoned.set()
-            wait([future for future in running if not future.cancel()], _GRACE)
+            wait([future for future, _ in running if not future.cancel()], _GRACE)
+
+
+def _done_here(job: Callable[[], Answer]) -> Future[Answer]:
+    """An error waits its turn, so that the first in the items' order is the one raised."""
+    future = Future[Answer]()
+    try:
+        future.set_result(job())
+    except Exception as error:
+        future.set_exception(error)
+    return future
