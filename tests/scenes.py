@@ -28,9 +28,8 @@ LOG_ODDS_RATIO = np.log(120 * 150 / (80 * 50))
 def take_large_paths():
     assert rp.glm  # so that its imports are the first
     from raphson.design import block
-    from raphson.sources import memory
-
     from raphson.runtime import loading
+    from raphson.sources import memory
 
     block._SMALL, loading.AT_ONCE, memory._ROWS = -1, 0, 150
 

@@ -11,7 +11,15 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design.basis import Basis
 from raphson.design.compressed import Compressed
-from raphson.design.dense import NARROW, by_columns, find_centre, gather, medians, scale_rows, strip_gram
+from raphson.design.dense import (
+    NARROW,
+    by_columns,
+    find_centre,
+    gather,
+    medians,
+    scale_rows,
+    strip_gram,
+)
 from raphson.design.matrix import Coded, Dense, Design, Sparse, run_of
 from raphson.linalg.bordered import places
 from raphson.runtime import repays_compiling
@@ -158,7 +166,10 @@ class Block:
     def squares(self, w: Array, exact: bool = True) -> Array:
         """The diagonal of X'WX. Unless ``exact``, a cell stored twice counts as two cells."""
         out = np.zeros(self.width)
-        out[self.at] = w @ (self.dense - self.centre) ** 2
+        step = max(_STRIP // max(len(self.at), 1), 256)
+        for start in range(0, len(self) if len(self.at) else 0, step):
+            centred = self.dense[start : start + step] - self.centre
+            out[self.span] += w[start : start + step] @ np.square(centred, out=centred)
         if self.intercept:
             out[0] = w.sum()
         if self.sparse:
@@ -221,7 +232,11 @@ class Block:
             from raphson.design.tiles import narrow_gram
 
             return narrow_gram(self.dense, self.centre, root, last)
-        scale = _kernels().scale_rows if self.compiled and len(self.at) and not self.by_columns else scale_rows
+        scale = (
+            _kernels().scale_rows
+            if self.compiled and len(self.at) and not self.by_columns
+            else scale_rows
+        )
         return strip_gram(self.dense, self.centre, root, last, scale, self.single)
 
     def _explicit(self) -> tuple[Array, Array]:
@@ -276,6 +291,10 @@ class Block:
             _kernels().sparse_grouped(*self.sparse.arrays, r, codes, out[:, self.sparse.shift :])
         return out
 
+    def toarray(self) -> Array:
+        """Every column written out, for a block with no sparse ones."""
+        return self._explicit()[0]
+
     def to_scipy(self) -> Any:
         from scipy import sparse
 
@@ -308,7 +327,7 @@ class Expanded(Block):
 
     def half_gram(self, w: Array) -> Array:
         if len(w) and w.min() < 0:
-            return super().half_gram(w)
+            return 0.5 * (self.dense.T * w).dot(self.dense)
         scaled = self.dense.T * np.sqrt(w)
         return 0.5 * scaled.dot(scaled.T)
 

@@ -79,7 +79,9 @@ def strip_gram(
     cells = 2**16 if d <= NARROW else 2**20  # a narrow strip stays in cache; a wide one cannot
     step, moments = max(min(2 * d, 1024), cells // (d + 2)), np.zeros((d + 2, d + 2))
     shape = min(step, n), d + 2
-    strip = np.zeros(shape, np.float32 if single else float, "F" if by_columns(x) or d <= NARROW else "C")
+    strip = np.zeros(
+        shape, np.float32 if single else float, "F" if by_columns(x) or d <= NARROW else "C"
+    )
     for start in range(0, n, step):
         rows, scaled = slice(start, start + step), strip[: n - start]
         scale(x[rows], centre, root[rows], scaled)

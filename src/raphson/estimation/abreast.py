@@ -7,19 +7,20 @@ for each penalty, so that they all share that cost.
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation.boundary import is_bounded
-from raphson.families import Family, Gaussian
+from raphson.families import Family
 from raphson.objectives.elastic import CANCELLED
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.objective import Point
 from raphson.optimize.pivoting import images, proximal_steps
 from raphson.optimize.proximal import least_slope
 from raphson.optimize.result import Log
+from raphson.sources import Rows
 
 _WIDEST = 120  # columns
 _MOST_CELLS = 2**18
@@ -42,9 +43,9 @@ def goes_abreast(model: Likelihood) -> bool:
     if not source.local or source.on_device or family.shape or is_bounded(model):
         return False
     block, cells = source.layout.block, len(source) * model.width
-    plain = len(block.at) == block.width and not block.compiled and model.basis.mix is None
-    small = family == Gaussian() or (cells <= _MOST_CELLS and cells * model.width <= _MOST_PRODUCTS)
-    return plain and small and model.width <= _WIDEST and is_convex(family)
+    small = not block.sparse and cells <= _MOST_CELLS and cells * model.width <= _MOST_PRODUCTS
+    narrow = model.width <= _WIDEST and model.basis.mix is None
+    return (small or model.linear) and narrow and is_convex(family)
 
 
 class Answers(NamedTuple):
@@ -59,25 +60,33 @@ class Abreast:
     """An unpenalised model that ``goes_abreast``, at many points at once."""
 
     def __init__(self, model: Likelihood) -> None:
-        self._model, self._rows = model, model.source.rows
-        self._X = self._rows.block.dense
-        self._linear = model.family == Gaussian()
+        self._model, self._count, self._linear = model, len(model.source), model.linear
 
     def evaluate(self, z: Array) -> tuple[Array, Array, Array]:
         """The values, the gradients, and the weighted curvature of every row of the data."""
-        model, rows, X = self._model, self._rows, self._X
-        values, gradients = np.empty(len(z)), np.empty_like(z)
-        bends = np.empty((len(z), 0 if self._linear else len(X)))
-        step = _STRIP // len(X) + 1
-        for first in range(0, len(z), step):
-            some = slice(first, first + step)
-            eta = model.family.shifted(z[some] @ X.T, rows.offset)
-            loss, slope, curvature = model.family.terms(eta, rows.y, "observed")
-            assert curvature is not None
-            values[some], gradients[some] = rows.weigh(loss).sum(axis=1), rows.weigh(slope) @ X
-            if not self._linear:
-                bends[some] = rows.weigh(curvature)
-        return values + model.constant, gradients, bends
+        model = self._model
+
+        def work(rows: Rows) -> list[Any]:
+            values, gradients = np.empty(len(z)), np.empty_like(z)
+            bends = np.empty((len(z), 0 if self._linear else len(rows)))
+            step = 1 if rows.block.compiled else _STRIP // len(rows) + 1
+            for first in range(0, len(z), step):
+                some = slice(first, first + step)
+                if rows.block.compiled:
+                    values[first], gradients[first], curvature = model.sweep(
+                        rows, z[first], "observed"
+                    )
+                else:
+                    eta = model.family.shifted(rows.block.times(z[some]), rows.offset)
+                    loss, slope, curvature = model.family.terms(eta, rows.y, "observed")
+                    values[some] = rows.weigh(loss).sum(axis=1)
+                    gradients[some] = rows.block.back(rows.weigh(slope))
+                if not self._linear:
+                    bends[some] = rows.weigh(curvature)
+            return [values, gradients, [bends]]  # lists add up by joining, in the rows' order
+
+        values, gradients, parts = model.source.sum(work)
+        return values + model.constant, gradients, np.hstack(parts) if parts[1:] else parts[0]
 
     def _near(self, origin: Point, z: Array) -> tuple[Array, Array, Array]:
         """The same, with no pass for least squares unless too many digits would cancel."""
@@ -92,17 +101,18 @@ class Abreast:
     @cached_property
     def _pairs(self) -> tuple[Array, Array]:
         """The products of each pair of columns, and which pair each cell of a Hessian is."""
-        columns, (i, j) = np.ascontiguousarray(self._X.T), np.triu_indices(self._model.width)
+        columns = np.ascontiguousarray(self._model.source.rows.block.toarray().T)
+        i, j = np.triu_indices(len(columns))
         places = np.empty((len(columns),) * 2, np.intp)
         places[i, j] = places[j, i] = np.arange(len(i))
-        products = np.empty((len(i), len(self._X)))
+        products = np.empty((len(i), self._count))
         for k, column in enumerate(columns):
             np.multiply(columns[k:], column, out=products[places[k, k] : places[k, -1] + 1])
         return products.T, places
 
     @cached_property
     def _gram(self) -> Array:
-        return np.asarray(self._rows.weigh(self._X.T) @ self._X)
+        return self._model.gram(lambda rows: rows.ones())
 
     def _hessians(self, bends: Array, l2: Array) -> tuple[Array, Array]:
         """With the ridge; and their diagonals. Least squares may need only one for all."""
@@ -110,7 +120,8 @@ class Abreast:
             l2 = l2[:1] if (l2 == l2[0]).all() else l2
             cells = np.repeat(self._gram[None], len(l2), axis=0)
         elif len(bends) == 1:
-            cells = (self._X.T * bends @ self._X)[None]
+            half = self._model.source.rows[:].block.half_gram(bends[0])
+            cells = (half + half.T)[None]
         else:
             cells = (bends @ self._pairs[0]).take(self._pairs[1], axis=1)
         diagonals = cells.reshape(len(cells), -1)[:, :: self._model.width + 1]
@@ -142,7 +153,7 @@ class Abreast:
             hessians, diagonals = self._hessians(bends, l2)
             slopes, costs = gradients + l2 * x, values + _penalties(x, l1, l2)
             scales = self._scales(origin, values)
-            rounding = np.sqrt(diagonals * (len(self._X) * scales)[:, None])
+            rounding = np.sqrt(diagonals * (self._count * scales)[:, None])
             pulls = np.abs(least_slope(x, slopes, l1))
             moves = np.zeros_like(x)
             if (unsettled := (pulls > 1e-14 * rounding).any(axis=1)).any():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -12,10 +13,11 @@ from raphson.estimation.start import default_start
 from raphson.estimation.state import Estimate, Settings
 from raphson.families.maths import typed
 from raphson.inference.rank import has_hessian
+from raphson.linalg import Cholesky
 from raphson.objectives.firth import Firth
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend, within
-from raphson.optimize.objective import Objective, Point, Subspace
+from raphson.optimize.objective import Need, Objective, Point, Subspace
 from raphson.optimize.result import Log
 from raphson.optimize.search import Fixed
 from raphson.optimize.solvers import BFGS, LBFGS, Newton, NewtonCG, Solver
@@ -45,6 +47,13 @@ def _coordinates(
     return Subspace(objective, 0 * x, axes), x * unit
 
 
+def _preconditioned(model: Objective, like: Cholesky, x: Array, need: Need = None) -> Point:
+    point = model(x, need)
+    return point.recast(
+        x, point.gradient, None, point.operator and replace(point.operator, like=like)
+    )
+
+
 def run_chosen(
     state: Estimate, settings: Settings, log: Log, known: Point | None = None
 ) -> Estimate:
@@ -59,7 +68,9 @@ def run_chosen(
     need, judge = solver.direction().need, Newton() if has_hessian(state.model) else NewtonCG()
     objective: Objective = model
     start: Array | Point = x
-    if need in (None, "operator"):  # the others take the same steps in any coordinates
+    if need == "operator" and known and known.factor and known.factor.pivot >= 1e-3:
+        objective = partial(_preconditioned, model, known.factor)
+    elif need in (None, "operator"):  # the others take the same steps in any coordinates
         objective, start = _coordinates(state, model, solver, known)
     elif known and not settings.firth and (known.need == need or state.model.family.canonical):
         start = known if np.array_equal(known.x, x) else x

@@ -15,7 +15,7 @@ from raphson.optimize.loop import Run
 from raphson.optimize.result import Log
 
 
-def solve(state: Estimate, run: Run, log: Log) -> Estimate:
+def solve(state: Estimate, run: Run, log: Log, null: float | None) -> Estimate:
     """Finish from the first Newton step, which is exact but for rounding."""
     objective, point, step = state.restrict(state.model), run.point, run.step
     factor = step.factor
@@ -29,9 +29,9 @@ def solve(state: Estimate, run: Run, log: Log) -> Estimate:
         log.nfev += 1
         point = objective(point.x + step.vector)
         step = replace(newton_step(point, factor), need="expected")
-    state = state.after(Run(point, step, "converged")).accepted()
-    log.record("newton", state.value, 0.0, 0.0, 1.0)
-    return replace(state, value=max(state.value, 0.0))
+    z, value = state.embed(point.x + step.vector), max(point.value - step.decrement / 2, 0.0)
+    log.record("newton", value, 0.0, 0.0, 1.0)
+    return replace(state, z=z, value=value, step=step, status="converged", null=null)
 
 
 def _product(a: Array, b: Array) -> tuple[Array, Array]:

@@ -77,7 +77,8 @@ def _smooth(model: Likelihood, settings: Settings, log: Log) -> Estimate:
     if linear and isinstance(solver, Newton):
         run = descend(state.restrict(state.model), point, solver, log, lambda *_: True)
         if run.step.factor is not None and run.step.factor.pivot > SUSPECT:
-            return least_squares.solve(state, run, log)
+            null = point.value if settings.starts_at_null(model) else None
+            return least_squares.solve(state, run, log, null)
     return _automatic(state, settings, log, solver, point)
 
 

@@ -43,14 +43,19 @@ def can_sprint(model: Likelihood) -> bool:
 def sprint(model: Likelihood, z: Array, settings: Settings, log: Log) -> Estimate | None:
     """The proven optimum or, with ``log`` as it was, None."""
     before = log.nit, log.nfev, len(log.rows)
-    if reached := _newton(model, z, settings.tol or _TOLERANCE, log):
+    from_null = settings.starts_at_null(model)
+    stretch = from_null and settings.solver is None and model.family.link == "logit"
+    if reached := _newton(model, z, settings.tol or _TOLERANCE, stretch, log):
         z, value, step = reached
         kind: Information = "expected" if step.need == "expected" else "observed"
         sound = plainly_independent(model, step.factor, settings.precision)
         if sound and proves_existence(model, z, step.vector, kind):
             every, none = np.ones(len(z), bool), NullSpace.empty(len(z))
             z, value = z + step.vector, value - step.decrement / 2
-            state = Estimate(model, model, z, every, none, None, "converged", value, step)
+            null = log.rows[before[2]].fun if from_null else None
+            state = Estimate(
+                model, model, z, every, none, None, "converged", value, step, null=null
+            )
             if is_interior(state):
                 return state
     log.nit, log.nfev, log.rows[before[2] :] = *before[:2], []
@@ -58,8 +63,9 @@ def sprint(model: Likelihood, z: Array, settings: Settings, log: Log) -> Estimat
 
 
 def _newton(
-    model: Likelihood, z: Array, tolerance: float, log: Log
+    model: Likelihood, z: Array, tolerance: float, stretch: bool, log: Log
 ) -> tuple[Array, float, Step] | None:
+    """With ``stretch``, the first step goes on to the linear discriminant, which saves another."""
     rows, need = model.source.rows, model.information("observed")
     X, ridge = rows.block.dense, model.ridge.strength if model.ridge else None
     least, last, length, move = math.inf, math.inf, 0.0, z
@@ -86,5 +92,6 @@ def _newton(
             return z, value, Step(-move, decrement, 1.0, factor, need)
         if log.nit >= log.max_iter:
             return None
-        z, least, last, length, log.nit = z - move, value, decrement, 1.0, log.nit + 1
+        length = 1 / max(1 - decrement / model.tally.weight, 0.4) if stretch and not count else 1.0
+        z, least, last, log.nit = z - length * move, value, decrement, log.nit + 1
     return None

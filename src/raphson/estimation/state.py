@@ -37,6 +37,11 @@ class Settings:
         """Whether the levels of a large factor are eliminated apart from the other columns."""
         return self.solver is None and not self.firth
 
+    def starts_at_null(self, model: Likelihood) -> bool:
+        """Whether the start is the best model with the intercept alone, given that there is one."""
+        bare = self.start is None and model.source.layout.offset is None
+        return bare and model.intercept and model.family.canonical
+
     def tolerance(self, model: Likelihood) -> float:
         """For the decrement, before a last step that all but squares it."""
         cheap = len(model.source) * model.source.entries_per_row < 2**19
@@ -65,6 +70,7 @@ class Estimate:
     penalty: float = 0.0  # the part of ``value`` that a lasso's solver added to the model's
     bound: float | None = None  # a theorem's limit on how far ``value`` is above the minimum
     nonzero: int | None = None  # a lasso's count of coefficients
+    null: float | None = None  # the value with the intercept alone, if that was met on the way
 
     @classmethod
     def at(cls, model: Likelihood, z: Array) -> Estimate:

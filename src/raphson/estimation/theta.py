@@ -18,7 +18,7 @@ from raphson.optimize.loop import descend, within
 from raphson.optimize.objective import Need, Point
 from raphson.optimize.result import Log
 from raphson.optimize.solvers import Newton
-from raphson.sources import PerRow, Rows
+from raphson.sources import PerRow, Rows, Tally
 from raphson.sources.base import portable
 
 _LARGEST = 1e7  # times the mean count; past it the variance is Poisson's to seven digits
@@ -30,9 +30,17 @@ class _InTheta:
 
     model: Likelihood
     means: PerRow
+    counts: Tally  # special functions are dear, so they are taken of each distinct count alone
 
     def __call__(self, x: Array, need: Need = None) -> Point:
-        theta, total = float(np.exp(x[0])), self.model.total
+        theta = float(np.exp(x[0]))
+
+        def total(of: Callable[[Array], Array]) -> float:
+            return (
+                self.counts.total(of(self.counts.y))
+                if self.counts.complete
+                else self.model.total(of)
+            )
 
         def work(rows: Rows) -> list[float]:
             mean = rows.own(self.means)
@@ -112,9 +120,10 @@ def _alternate(
     excess, squares = state.model.source.sum(moments)  # twice the score for 1 / theta at zero
     if not excess > 0:
         return limit, math.nan
-    x, before = np.log([squares / excess]), math.inf
+    x, before, counts = np.log([squares / excess]), math.inf, state.model.tally
+    counts = Tally.of(counts.y, counts.weights, 0) if counts.complete else counts
     for count in range(100):
-        run = descend(_InTheta(state.model, means), x, Newton(), Log(100), within(1e-16))
+        run = descend(_InTheta(state.model, means, counts), x, Newton(), Log(100), within(1e-16))
         assert run.point.hessian is not None
         information, move = float(run.point.hessian[0, 0]), float((run.point.x - x)[0])
         if np.exp(run.point.x[0]) > _LARGEST * state.model.tally.mean:

@@ -17,6 +17,7 @@ from raphson.margins.sweep import ALPHA, RUN, sweep
 
 _BETWEEN_CHECKS = 12  # passes' worth of rows
 _WORTHWHILE = 250  # passes; if more look needed, Newton's method is quicker
+_LEAST_IF_WIDE = 400  # passes, which is less than one of its steps can then cost
 _NO_SPARSE = np.empty(0, np.int32), np.empty(0, np.uint32), np.empty(0)
 
 
@@ -89,6 +90,7 @@ def descend_dual(bracket: Bracket, seed: int, most: int, persist: bool) -> None:
     """Narrow the bracket by up to ``most`` sweeps. Unless it must ``persist``, stop at a crawl."""
     run, n = _Descent(bracket.problem, seed), len(bracket.alpha)
     dual, passes, spent, before = 0.0, 0.0, 0.0, math.inf
+    owed = _LEAST_IF_WIDE if min(n, bracket.problem.width) > 2000 else 0.0
     for left in reversed(range(most)):
         passes += len(run.active) / n + 0.002
         gap, rise = run.advance()
@@ -103,6 +105,7 @@ def descend_dual(bracket: Bracket, seed: int, most: int, persist: bool) -> None:
         dual, passes = bracket.lower, passes + 1
         spent = passes
         if passes >= _BETWEEN_CHECKS:
-            if not persist and _crawls(min(before, bracket.upper), bracket, passes):
+            owed -= passes
+            if not persist and owed < 0 and _crawls(min(before, bracket.upper), bracket, passes):
                 return
             before, passes, spent = bracket.gap, 0.0, 0.0

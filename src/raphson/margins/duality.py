@@ -29,11 +29,7 @@ _FEW_CELLS = 2**17
 
 def as_matrix(block: Block) -> Any:
     """Every column, the intercept's too, as a sparse or a dense array."""
-    if block.sparse:
-        return block.to_scipy()
-    out = np.ones((len(block), block.width))
-    out[:, block.span] = block.dense - block.centre
-    return out
+    return block.to_scipy() if block.sparse else block.toarray()
 
 
 @dataclass(frozen=True, eq=False)

@@ -92,8 +92,8 @@ def svm(
     with (
         serial_blas,
         np.errstate(all="ignore"),
-        opened(request) if streams else nullcontext(readable(request).read()) as inputs,
         progress_line(progress) as watch,
+        opened(request) if streams else nullcontext(readable(request).read()) as inputs,
     ):
         fit = _fitted(request, inputs, class_weight, replace(method, watch=watch))
     if inputs.missing:

@@ -74,7 +74,8 @@ class Request:
             value = getattr(self, name)
             if value is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}")
-        in_bytes(self.memory)
+        if self.memory is not DEFAULT_MEMORY:
+            in_bytes(self.memory)
         for name in ("intercept", "standardize", "firth"):
             if not isinstance(value := getattr(self, name), Integral | np.bool_):
                 raise ValueError(f"{name} must be True or False, not {value!r}")

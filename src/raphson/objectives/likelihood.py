@@ -162,8 +162,8 @@ class Likelihood:
         gradient = self.ridge.gradient(self.basis, z.reshape(self.shape)).ravel()
         return float(gradient @ z) / 2, gradient
 
-    def _sweep(
-        self, rows: Rows, z: Array, information: Information | None, matrix: bool
+    def sweep(
+        self, rows: Rows, z: Array, information: Information | None, matrix: bool = False
     ) -> list[Any]:
         """The rows' loss and gradient, then half their Hessian or else each one's curvature."""
         block = rows.block
@@ -185,12 +185,12 @@ class Likelihood:
 
     def __call__(self, x: Array, need: Need = None) -> Point:
         if need is None:
-            work = portable(lambda rows: self._sweep(rows, x, None, False)[:2])
+            work = portable(lambda rows: self.sweep(rows, x, None, False)[:2])
             return self._point(x, *self.source.sum(work, self.size))
         if need == "operator":
             return self._with_operator(x)
         information = self.information(need)
-        work = portable(lambda rows: self._sweep(rows, x, information, True))
+        work = portable(lambda rows: self.sweep(rows, x, information, True))
         loss, gradient, half = self.source.sum(work, self.size * self.order)
         return self._point(x, loss, gradient, information, self._completed(half))
 
@@ -201,7 +201,7 @@ class Likelihood:
             return replace(self(x), need="operator", operator=self.operator(curvature))
 
         def work(rows: Rows) -> list[Any]:
-            loss, gradient, curvature = self._sweep(rows, x, information, False)
+            loss, gradient, curvature = self.sweep(rows, x, information, False)
             return [loss, gradient, [curvature]]  # lists add up by joining, in the rows' order
 
         loss, gradient, parts = self.source.sum(portable(work), self.size)

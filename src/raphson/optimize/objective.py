@@ -19,11 +19,15 @@ Need: TypeAlias = Literal["observed", "expected", "operator"] | None
 
 @dataclass(frozen=True, eq=False)
 class Operator:
-    """A symmetric matrix known by its products and its diagonal, and perhaps its first row."""
+    """A symmetric matrix known by its products and its diagonal, and perhaps its first row.
+
+    ``like`` factorises a matrix with much the same correlations, if one is known.
+    """
 
     times: Callable[[Array], Array]
     diagonal: Array
     first_row: Array | None = None
+    like: Cholesky | None = None
 
     def preconditioner(self) -> Callable[[Array], Array]:
         """Divide by the diagonal, after eliminating the first variable if its row is known.
@@ -32,6 +36,9 @@ class Operator:
         """
         size = np.abs(self.diagonal)
         size = np.where(size > 0, size, size.max(initial=0) or 1.0)
+        if like := self.like:
+            ratio = like.units / np.sqrt(size)
+            return lambda residual: ratio * like.solve(ratio * residual)
         if self.first_row is None or not self.first_row[0] > 0:
             return lambda residual: residual / size
         means = np.r_[0, self.first_row[1:] / self.first_row[0]]

@@ -41,8 +41,8 @@ def working(
     with (
         serial_blas,
         np.errstate(all="ignore"),
-        nullcontext(readable(request).read()) if in_memory else opened(request) as inputs,
         progress_line(progress) as watch,
+        nullcontext(readable(request).read()) if in_memory else opened(request) as inputs,
         refusing_overflow(inputs),
     ):
         yield inputs, lambda: replace(first, watch=watch, rows=[])
