@@ -21,6 +21,7 @@ TIMED := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m
 bench: $(VENV)/.installed-bench
 	$(TIMED) benchmarks
 	$(TIMED) benchmarks.checks
+	$(TIMED) benchmarks.compiling
 	$(TIMED) benchmarks.survey
 	$(TIMED) benchmarks.scaling
 	$(TIMED) benchmarks.optimisers

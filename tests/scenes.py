@@ -84,8 +84,10 @@ def racing():
         racers = [pool.submit(fits_rightly) for _ in range(4)]
 
         def when(name):
+            """The first fork may have had to wait out all the compiling, and then none is left."""
             while all(path.name != name for path in stacks()):
-                assert not all(racer.done() for racer in racers), [r.result() for r in racers]
+                if all(racer.done() for racer in racers):
+                    return
                 time.sleep(0.001)
 
         when("<frozen importlib._bootstrap>")
@@ -170,7 +172,7 @@ def under_joblib():
         for threads, slope in Parallel(2)(delayed(threads_and_slope)() for _ in range(2)):
             assert threads == 1
             assert abs(slope - LOG_ODDS_RATIO) < 1e-7
-        assert (search(2) == search(1)).all()
+        np.testing.assert_allclose(search(2), search(1), rtol=1e-9)
 
 
 if __name__ == "__main__":

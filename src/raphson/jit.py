@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import register_jitable
 
 from raphson.arrays import Array
 from raphson.runtime import notice
@@ -62,6 +63,17 @@ def compiled(loop: Loop, *callees: ModuleType) -> Loop:
             return cast(Loop, numba.njit(cache=True, nogil=True, **LOOSE)(loop))
         except RuntimeError:  # nowhere to write a cache
             return cast(Loop, numba.njit(nogil=True, **LOOSE)(loop))
+
+
+def uncounted(loop: Loop) -> Loop:
+    """For a kernel that allocates nothing: its views of arrays cost no counting of references."""
+    vars(loop)["targetoptions"]["_nrt"] = False
+    return loop
+
+
+def inlined(helper: Loop) -> Loop:
+    """Let kernels call a function that allocates nothing, as if it were written out in them."""
+    return cast(Loop, register_jitable(**LOOSE, _nrt=False, forceinline=True)(helper))
 
 
 def frozen(array: Array) -> Array:

@@ -21,6 +21,7 @@ from raphson.design.dense import (
     strip_gram,
 )
 from raphson.design.matrix import Coded, Dense, Design, Sparse, run_of
+from raphson.families.maths import typed
 from raphson.linalg.bordered import places
 from raphson.runtime import repays_compiling
 
@@ -134,7 +135,7 @@ class Block:
         if self.sparse:
             for one, into in zip(np.atleast_2d(v), np.atleast_2d(out), strict=True):
                 one = np.ascontiguousarray(one[self.sparse.shift :])
-                _kernels().sparse_times(*self.sparse.arrays, self.sparse.per_row, one, into)
+                self.sparse.add("times", one, into)
         return out
 
     def back(self, r: Array, dense: Array | None = None) -> Array:
@@ -146,9 +147,7 @@ class Block:
             out[..., self.span] -= out[..., :1] * self.centre
         if self.sparse:
             for one, into in zip(np.atleast_2d(r), np.atleast_2d(out), strict=True):
-                _kernels().sparse_back(
-                    *self.sparse.arrays, self.sparse.per_row, one, into[self.sparse.shift :]
-                )
+                self.sparse.add("back", one, into[self.sparse.shift :])
         return out
 
     def curve(self, v: Array, w: Array) -> Array:
@@ -211,7 +210,7 @@ class Block:
         if self.sparse:
             arrays, s = self.sparse.arrays, self.sparse.shift
             cross = np.zeros((width - s, d // 4 * 4 + 4))
-            _kernels().sparse_pairs(*arrays, self.sparse.per_row, w, to[s:], half[s:])
+            self.sparse.add("pairs", w, to[s:], half[s:])
             _kernels().sparse_cross(*arrays, w, self.dense, self.centre, cross)
             squares = cross[:, d]  # right for indicators, which equal their squares
             if self.sparse.values.dtype != np.uint8:
@@ -320,18 +319,18 @@ class Expanded(Block):
     """A small design with every column written out and centred, so a product is one call."""
 
     def times(self, v: Array, dense: bool = True) -> Array:
-        return v.dot(self.dense.T)
+        return typed(v.dot(self.dense.T))
 
     def back(self, r: Array, dense: Array | None = None) -> Array:
-        return r.dot(self.dense)
+        return typed(r.dot(self.dense))
 
     def half_gram(self, w: Array) -> Array:
         if len(w) and w.min() < 0:
-            return 0.5 * (self.dense.T * w).dot(self.dense)
+            return typed(0.5 * (self.dense.T * w).dot(self.dense))
         scaled = self.dense.T * np.sqrt(w)
-        return 0.5 * scaled.dot(scaled.T)
+        return typed(0.5 * scaled.dot(scaled.T))
 
     def quadratic(self, matrix: Array) -> Array:
         products = matrix.dot(self.dense.T)
         products *= self.dense.T
-        return products.sum(axis=0)
+        return typed(products.sum(axis=0))

@@ -70,6 +70,13 @@ class Compressed:
     def arrays(self) -> tuple[Array, Array, Array]:
         return self.starts, self.columns, self.values
 
+    def add(self, product: str, *arguments: Array) -> None:
+        """Run the kernel that suits these rows for "times", "back" or "pairs"."""
+        from raphson.design import kernels
+
+        form = "coded" if self.per_row else "sparse"
+        getattr(kernels, f"{form}_{product}")(*self.arrays, *arguments)
+
     @property
     def entries(self) -> int:
         return int(self.starts[-1] - self.starts[0])

@@ -1,7 +1,7 @@
 """The loops over rows that BLAS cannot do.
 
-Sparse rows come as ``starts``, ``columns`` and ``values``. If every row has ``k`` entries, as
-with factors, the loops run down the rows instead of along them: a loop of three or four
+Sparse rows come as ``starts``, ``columns`` and ``values``. If every row has as many entries, as
+with factors, the ``coded`` loops run down the rows instead of along them: a loop of three or four
 turns costs more to set up than to run. Indices are unsigned, which spares a test for
 negative ones at every access.
 """
@@ -29,17 +29,20 @@ def scale_rows(x: Array, centre: Array, root: Array, out: Array) -> None:
 
 
 @compiled
-def sparse_times(
-    starts: Array, columns: Array, values: Array, k: int, v: Array, out: Array
-) -> None:
-    for top in range(0, len(out) if k else 0, _STRIP):
+def coded_times(starts: Array, columns: Array, values: Array, v: Array, out: Array) -> None:
+    k = np.uint64(starts[1] - starts[0]) if len(out) else np.uint64(0)
+    for top in range(0, len(out), _STRIP):
         part = out[top : top + _STRIP]
         for f in range(k):
-            a: Any = np.uint64(starts[top] + f)
+            a: Any = np.uint64(starts[top]) + f
             for i in range(len(part)):
                 part[i] += values[a] * v[columns[a]]
-                a += np.uint64(k)
-    for i in range(0 if k else len(out)):
+                a += k
+
+
+@compiled
+def sparse_times(starts: Array, columns: Array, values: Array, v: Array, out: Array) -> None:
+    for i in range(len(out)):
         summed = 0.0
         for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             summed += values[a] * v[columns[a]]
@@ -47,14 +50,19 @@ def sparse_times(
 
 
 @compiled
-def sparse_back(starts: Array, columns: Array, values: Array, k: int, r: Array, out: Array) -> None:
-    for top in range(0, len(r) if k else 0, _STRIP):
+def coded_back(starts: Array, columns: Array, values: Array, r: Array, out: Array) -> None:
+    k = np.uint64(starts[1] - starts[0]) if len(r) else np.uint64(0)
+    for top in range(0, len(r), _STRIP):
         for f in range(k):
-            a: Any = np.uint64(starts[top] + f)
+            a: Any = np.uint64(starts[top]) + f
             for weight in r[top : top + _STRIP]:
                 out[columns[a]] += weight * values[a]
-                a += np.uint64(k)
-    for i in range(0 if k else len(r)):
+                a += k
+
+
+@compiled
+def sparse_back(starts: Array, columns: Array, values: Array, r: Array, out: Array) -> None:
+    for i in range(len(r)):
         weight = r[i]
         for a in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
             out[columns[a]] += weight * values[a]
@@ -83,15 +91,11 @@ def sparse_squares(starts: Array, columns: Array, values: Array, w: Array, out: 
 
 
 @compiled
-def sparse_pairs(
-    starts: Array, columns: Array, values: Array, k: int, w: Array, places: Array, half: Array
+def coded_pairs(
+    starts: Array, columns: Array, values: Array, w: Array, places: Array, half: Array
 ) -> None:
-    """Add the product of each two entries of a row to one's row of ``half``, at the other's place.
-
-    A level's place is the last column, and it is always the one to give the row.
-    """
-    last = half.shape[1] - 1
-    for top in range(0, len(w) if k else 0, 8 * _STRIP):
+    k, last = starts[1] - starts[0] if len(w) else 0, half.shape[1] - 1
+    for top in range(0, len(w), 8 * _STRIP):
         for f in range(k):
             for gap in range(np.uint64(1), np.uint64(k - f)):
                 a: Any = np.uint64(starts[top] + f)
@@ -100,7 +104,18 @@ def sparse_pairs(
                     one, other = (other, one) if places[other] == last else (one, other)
                     half[one, places[other]] += weight * values[a] * values[a + gap]
                     a += np.uint64(k)
-    for i in range(0 if k else len(w)):
+
+
+@compiled
+def sparse_pairs(
+    starts: Array, columns: Array, values: Array, w: Array, places: Array, half: Array
+) -> None:
+    """Add the product of each two entries of a row to one's row of ``half``, at the other's place.
+
+    A level's place is the last column, and it is always the one to give the row.
+    """
+    last = half.shape[1] - 1
+    for i in range(len(w)):
         stop = np.uint64(starts[i + 1])
         for a in range(np.uint64(starts[i]), stop):
             weight = w[i] * values[a]

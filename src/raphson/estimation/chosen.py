@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -90,6 +91,8 @@ def run_chosen(
 
     def done(point: Point, step: Step) -> bool:
         nonlocal hope
+        if step.decrement == math.inf:  # the solver has no curvature yet, but the axes have
+            step = replace(step, decrement=float(point.gradient @ point.gradient))
         if not within(hope)(point, step):
             return False
         if not (check := judged(point)).converged:

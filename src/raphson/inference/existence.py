@@ -6,6 +6,7 @@ perfect fit and leaves all others alone.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -159,7 +160,7 @@ def _user_vectors(model: Likelihood, vectors: Any) -> Any:
     return product(sparse.kron(classes, model.basis.matrix(), "csr"), vectors)
 
 
-def _signs(user: Any, parts: list[tuple[Array, ...]], direction: Array, lone: Array) -> Array:
+def _signs(user: Any, parts: Sequence[tuple[Array, ...]], direction: Array, lone: Array) -> Array:
     """A coefficient's sign is settled only if every separating direction agrees on it."""
     moves = user * (np.sign(direction) * lone)
     up, down = (np.asarray((side * moves > 0).sum(axis=1) > 0) for side in (1, -1))

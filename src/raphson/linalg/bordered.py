@@ -20,7 +20,7 @@ from raphson.linalg.roots import Root
 
 def others(levels: slice, size: int) -> Array:
     """The indices outside the diagonal block."""
-    return np.r_[: levels.start, levels.stop : size]
+    return np.delete(np.arange(size), levels)
 
 
 def places(levels: slice, size: int) -> Array:

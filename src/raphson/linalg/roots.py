@@ -25,7 +25,7 @@ class Root:
 
     def errors(self) -> Array:
         variances = (self.dense * self.dense).sum(axis=1)
-        return np.sqrt(variances if self.own is None else variances + self.own**2)
+        return np.asarray(np.sqrt(variances if self.own is None else variances + self.own**2))
 
     def of(self, matrix: Array) -> Array:
         """A root of the covariance of the combinations in a matrix's rows."""

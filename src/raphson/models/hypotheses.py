@@ -38,7 +38,7 @@ def _contrasts(fit: Fit, contrasts: Any) -> Array:
             at = at[~np.isin(fit.terms, fit.aliased)[at % len(fit.terms)]]
             if len(at) * len(labels) > LARGEST_HESSIAN**2:
                 raise ValueError(f"{contrasts} has too many levels for a Wald test: use drop1")
-            return 1.0 * (at[:, None] == np.arange(len(labels)))
+            return np.asarray(at[:, None] == np.arange(len(labels)), float)
         contrasts = {contrasts: 1}
     rows = [contrasts] if isinstance(contrasts, Mapping) else contrasts
     if not (isinstance(rows, Sequence) and rows and isinstance(rows[0], Mapping)):

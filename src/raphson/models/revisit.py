@@ -101,9 +101,9 @@ def with_information(fit: Fit, data: Any, what: str) -> Iterator[tuple[Refit, Ar
             yield found[0], root
             return
     with refitted(fit, data, errors=True) as refit:
-        if (root := working_root(refit.state, "expected")) is None:
+        if (exact := working_root(refit.state, "expected")) is None:
             raise ValueError(f"{what} need the information, which this {fit.status} fit lacks")
-        yield refit, root.full()
+        yield refit, exact.full()
 
 
 def information_root(fit: Fit, data: Any, what: str) -> Array:

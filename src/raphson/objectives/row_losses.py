@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from raphson.arrays import Array
-from raphson.jit import LOOSE, ORDERED
+from raphson.jit import LOOSE, ORDERED, inlined
 
 
 def softmax(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
@@ -68,4 +68,4 @@ def strip_slopes(loss: Any, scoring: bool = False) -> Any:
                 ys[n] = value if scoring else curvature
 
     slopes.__qualname__ += f"_{loss.__name__}_{scoring}"
-    return register_jitable(**LOOSE, _nrt=False, forceinline=True)(slopes)
+    return inlined(slopes)

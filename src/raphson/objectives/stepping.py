@@ -19,7 +19,7 @@ from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import LANES, four_back, four_lengths, four_products, prefetch
 from raphson.families import inline
-from raphson.jit import LOOSE, Loop, compiled
+from raphson.jit import LOOSE, compiled, inlined, uncounted
 from raphson.objectives import row_losses
 from raphson.optimize import updates
 
@@ -39,7 +39,7 @@ _kernels: dict[Any, Callable[..., None]] = {}
 _lock = threading.Lock()
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _forward(
     rows: Any,
     order: Array,
@@ -99,7 +99,7 @@ def _predict(rows: Any, order: Array, dense: Array, sparse: Array, scratch: Any)
 predict = compiled(_predict, simd)
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _fetch(rows: Any, order: Array, n: int, ahead: int) -> None:
     """Shuffled rows are far apart in memory, so those to come are sent for early."""
     x, centre, starts, columns, values, y, _, _ = rows
@@ -115,7 +115,7 @@ def _fetch(rows: Any, order: Array, n: int, ahead: int) -> None:
                 prefetch(columns, cell)
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _fetch_states(rows: Any, i: Any, sparse: Array, outputs: Any) -> None:
     """A row's columns are scattered too. Theirs arrive while the row before is worked on."""
     _, _, starts, columns, _, _, _, _ = rows
@@ -153,15 +153,8 @@ def _sparse_moves(rule: Any) -> Any:
             for n in range(count):
                 settle(sparse, touched[n], (g[n], one[n], two[n]), how[3])
 
-    inlined = register_jitable(**LOOSE, _nrt=False, forceinline=True)
     inlined(settle)
     return inlined(offer), inlined(finish)
-
-
-def uncounted(loop: Loop) -> Loop:
-    """For a kernel that allocates nothing: its views of arrays cost no counting of references."""
-    vars(loop)["targetoptions"]["_nrt"] = False
-    return loop
 
 
 def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:

@@ -18,8 +18,8 @@ from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import prefetch
 from raphson.families import inline, rowwise
-from raphson.jit import LOOSE, compiled
-from raphson.objectives import row_losses, stepping
+from raphson.jit import LOOSE, compiled, inlined, uncounted
+from raphson.objectives import row_losses
 from raphson.online import tally as t
 from raphson.online import watch
 from raphson.optimize import updates
@@ -39,7 +39,7 @@ BOLDNESS = 2.0
 PRIOR = 0.25  # AdaGrad's sum starts here, so that a tiny first gradient makes a tiny move
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def absorb_response(tally: Array, y: float, w: float) -> None:
     new, change = 1 / (tally[t.ROWS] + 1), y - tally[t.MEAN]
     tally[t.MEAN] += change * new
@@ -47,7 +47,7 @@ def absorb_response(tally: Array, y: float, w: float) -> None:
     tally[t.WEIGHT] += w
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _absorb(frame: Array, moments: Array, tally: Array, y: float, w: float) -> None:
     """Welford's update of the means and the sums of squares about them."""
     new, d = 1 / (tally[t.ROWS] + 1), frame.shape[1]
@@ -65,14 +65,14 @@ def _absorb(frame: Array, moments: Array, tally: Array, y: float, w: float) -> N
     absorb_response(tally, y, w)
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def misjudged(tally: Array, y: float) -> bool:
     """Whether a positive response shows that the first few, often zeros, hid its size."""
     early = tally[t.ROWS] < 20 or tally[t.MEAN] == 0
     return bool(tally[t.IN_LOGS] and early and y > 10 * tally[t.MEAN] * tally[t.ROWS])
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def tempered(tally: Array, second: float, slope: float) -> float:
     """The share of its weight that a row keeps under AdaGrad, whose memory never fades.
 
@@ -85,7 +85,7 @@ def tempered(tally: Array, second: float, slope: float) -> float:
     return float(most / abs(slope)) if abs(slope) > most else 1.0
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def fetch(x: Array, known: Array, i: int) -> None:
     """Shuffled rows are far apart in memory, so those to come are sent for early."""
     for a in range(i * x.shape[1], (i + 1) * x.shape[1] + 7, 8):
@@ -94,7 +94,7 @@ def fetch(x: Array, known: Array, i: int) -> None:
         prefetch(known, a * known.shape[1] + i)
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _fetch_sparse(
     starts: Array, columns: Array, values: Array, state: Array, soon: int, later: int
 ) -> None:
@@ -294,6 +294,4 @@ def kernel(loss: Any, rule: Any) -> Callable[..., tuple[int, int]]:
 
     run.__qualname__ = f"learn_{loss.__name__}_{rule.__name__}"
     home = sys.modules[loss.__module__]
-    return stepping.uncounted(
-        compiled(run, home, rowwise, inline, simd, updates, row_losses, t, watch)
-    )
+    return uncounted(compiled(run, home, rowwise, inline, simd, updates, row_losses, t, watch))

@@ -18,8 +18,8 @@ from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import LANES, four_back, four_products
 from raphson.families import inline, rowwise
-from raphson.jit import LOOSE, compiled
-from raphson.objectives import row_losses, stepping
+from raphson.jit import LOOSE, compiled, inlined, uncounted
+from raphson.objectives import row_losses
 from raphson.online import kernel as k
 from raphson.online import tally as t
 from raphson.online import watch
@@ -29,7 +29,6 @@ _TALLEST = 128  # rows
 # Coefficients of the centred columns, and a strip's predictors by them. _MOVE is first a gradient.
 _LAST, _MEAN, _MOVE = range(3)
 
-_inlined = register_jitable(**LOOSE, _nrt=False, forceinline=True)
 register_jitable(**LOOSE)(updates.adagrad)
 
 
@@ -41,7 +40,7 @@ def scratch_for(dense: int, outputs: int) -> tuple[Array, ...]:
     return strip, vectors, eta, np.zeros((4, _TALLEST)), np.zeros((outputs, dense + 1))
 
 
-@_inlined  # type: ignore[untyped-decorator]
+@inlined
 def _times(strip: Array, height: int, vector: Array, out: Array) -> None:
     for n in range(0, height, LANES):
         four_products(strip, vector, out, n, 0)
@@ -174,4 +173,4 @@ def kernel(loss: Any) -> Callable[..., int]:
     run.__qualname__ = f"learn_strips_{loss.__name__}"
     home = sys.modules[loss.__module__]
     loop = compiled(run, home, rowwise, inline, simd, updates, row_losses, k, t, watch)
-    return stepping.uncounted(loop)
+    return uncounted(loop)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from numba.extending import register_jitable
 
 from raphson.arrays import Array
-from raphson.jit import LOOSE
+from raphson.jit import LOOSE, inlined
 from raphson.online import tally as t
 
 _ERRORS = 6.0  # standard errors: a long stream is looked at very many times
@@ -22,7 +22,7 @@ def _shift(total: float, squares: float, n: float, others: float, variance: floa
     return mean if clear else 0.0
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def _noticed(tally: Array, y: float, loss: float) -> bool:
     """Add a row to the window. True at most once in a stream."""
     y, loss, rows = y - tally[t.Y_BEFORE], min(loss, 1e140) - tally[t.LOSS_BEFORE], tally[t.ROWS]
@@ -50,7 +50,7 @@ def _noticed(tally: Array, y: float, loss: float) -> bool:
     return bool(abs(tally[t.NOTICED]) == rows)
 
 
-@register_jitable(**LOOSE, _nrt=False, forceinline=True)  # type: ignore[untyped-decorator]
+@inlined
 def scored(tally: Array, y: float, w: float, loss: float) -> bool:
     """Count a row that has been learnt, and its loss unless it is the first. True if it is the
     one that shows the stream's disorder."""

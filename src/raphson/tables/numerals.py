@@ -14,7 +14,7 @@ from raphson.runtime import available_threads, in_order
 from raphson.tables.arrow import as_numpy, strings
 
 SAMPLE = 1000
-MANY = 12_500  # cells that a thread converts at a time
+MANY = 100_000  # cells that a thread converts at a time
 CURRENCIES = "$€£¥₹"
 
 
