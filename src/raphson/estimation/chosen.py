@@ -13,7 +13,6 @@ from raphson.arrays import Array
 from raphson.estimation.start import default_start
 from raphson.estimation.state import Estimate, Settings
 from raphson.families.maths import typed
-from raphson.inference.rank import has_hessian
 from raphson.linalg import Cholesky
 from raphson.objectives.firth import Firth
 from raphson.optimize.directions import Step
@@ -66,7 +65,7 @@ def run_chosen(
     solver, x, tolerance = settings.solver, state.z[state.free], settings.tol or 1e-10
     assert solver is not None
     model = state.restrict(Firth(state.model, state.free) if settings.firth else state.model)
-    need, judge = solver.direction().need, Newton() if has_hessian(state.model) else NewtonCG()
+    need, judge = solver.direction().need, Newton() if state.model.has_hessian else NewtonCG()
     objective: Objective = model
     start: Array | Point = x
     if need == "operator" and known and known.factor and known.factor.pivot >= 1e-3:

@@ -16,10 +16,9 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design.dense import NARROW
 from raphson.families import Gaussian
-from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.linalg import cholesky
 from raphson.objectives.elastic import AllClasses, ElasticNet, FromGram, Kinked
-from raphson.objectives.likelihood import Likelihood
+from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.directions import Direction, Step
 from raphson.optimize.loop import Run, descend
 from raphson.optimize.objective import Objective, Point

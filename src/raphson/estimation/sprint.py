@@ -18,7 +18,8 @@ from raphson.estimation.boundary import is_interior
 from raphson.estimation.state import Estimate, Settings
 from raphson.families.base import Information
 from raphson.inference.existence import proves_existence
-from raphson.inference.rank import NullSpace, plainly_independent
+from raphson.inference.null import NullSpace
+from raphson.inference.rank import plainly_independent
 from raphson.linalg import Cholesky
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step

@@ -9,7 +9,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.inference.existence import Separation
-from raphson.inference.rank import NullSpace
+from raphson.inference.null import NullSpace
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run

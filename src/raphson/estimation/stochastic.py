@@ -11,8 +11,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation.state import Estimate, NotFinite, Settings
-from raphson.inference.rank import LARGEST_HESSIAN
-from raphson.objectives.likelihood import Likelihood
+from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import Run, descend
 from raphson.optimize.objective import Point

@@ -17,7 +17,7 @@ from raphson.errors import ConvergenceError
 from raphson.families.maths import typed
 from raphson.inference.cone import distinct_rows
 from raphson.inference.existence import Separation, constraints, product, separate
-from raphson.inference.rank import NullSpace, gram_null_space, kept_gram
+from raphson.inference.null import NullSpace, gram_null_space, kept_gram
 from raphson.objectives.likelihood import Likelihood
 from raphson.sources import Rows
 from raphson.sources.base import portable

@@ -23,7 +23,7 @@ from raphson.inference.cone import (
     possible_signs,
     widest_margin,
 )
-from raphson.inference.rank import NullSpace, null_space
+from raphson.inference.null import NullSpace, null_space
 from raphson.objectives.likelihood import Likelihood
 from raphson.sources import PerRow, Rows
 from raphson.sources.base import portable

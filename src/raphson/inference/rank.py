@@ -8,55 +8,20 @@ and it leaves factors as codes.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from raphson.arrays import Array
-from raphson.errors import DataError
 from raphson.families import Gaussian
-from raphson.linalg import Bordered, Cholesky, blanked, dependencies, submatrix, without_dust
+from raphson.inference.null import NullSpace, operator_null_space
+from raphson.linalg import Bordered, Cholesky, blanked, dependencies, without_dust
 from raphson.objectives.likelihood import Likelihood
-from raphson.optimize.directions import conjugate_gradients
-from raphson.optimize.objective import Operator
-from raphson.sources import PerRow, Rows
+from raphson.sources import Rows
 from raphson.sources.base import portable
 
 SUSPECT = 1e-7  # a pivot below this leaves too few digits for standard errors
-LARGEST_HESSIAN = 6000  # coefficients
-
-
-@dataclass(frozen=True, eq=False)
-class NullSpace:
-    """Sparse ``vectors`` that change no fitted value, each ending in a ``dependent`` column."""
-
-    dependent: Array
-    vectors: Any
-
-    @classmethod
-    @lru_cache(16)  # SciPy takes a twentieth of a small fit to build one
-    def empty(cls, size: int) -> NullSpace:
-        return cls(np.empty(0, int), sparse.csc_array((size, 0)))
-
-    @classmethod
-    def units(cls, at: Array, size: int) -> NullSpace:
-        """That of columns which are zero."""
-        return cls(at, sparse.eye_array(size, format="csc")[:, at])
-
-    @classmethod
-    def joined(cls, *spaces: NullSpace) -> NullSpace:
-        dependent = np.concatenate([space.dependent for space in spaces])
-        order = np.argsort(dependent)
-        vectors = sparse.hstack([space.vectors for space in spaces], format="csc")
-        return cls(dependent[order], vectors[:, order])
-
-
-def has_hessian(model: Likelihood) -> bool:
-    """Whether the Hessian is small enough to be formed."""
-    return model.size * model.order <= LARGEST_HESSIAN**2
 
 
 def _single(model: Likelihood) -> Likelihood:
@@ -145,7 +110,7 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
     cancelled, which is ``precision`` at best. The null space is in the user's coefficients,
     for one class.
     """
-    if not has_hessian(model):
+    if not model.has_hessian:
         return model, _wide_aliasing(model)
     given, width, ones = model, model.width, portable(lambda rows: rows.ones())
     gram, precisions = _single(model).gram(ones), _precisions(model, precision)
@@ -181,95 +146,3 @@ def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | 
     at, blends = dependencies(blanked(hessian, free), SUSPECT)
     useful = free[at] & (hessian.diagonal()[at] > 0)
     return _rebased(model, at[useful], blends[:, useful]) if useful.any() else None
-
-
-def _unweighted(model: Likelihood) -> Likelihood:
-    return model.over(model.source.changed(portable(lambda rows: replace(rows, weights=None))))
-
-
-def kept_gram(model: Likelihood, kept: PerRow) -> Array:
-    """A matrix whose null space leaves the kept constraints alone."""
-    return _unweighted(model).gram(portable(lambda rows: rows.own(kept).astype(float), kept))
-
-
-def null_space(model: Likelihood, kept: Array, free: Array) -> NullSpace:
-    """The directions among the free coefficients that leave the kept constraints alone."""
-    if not has_hessian(model):
-        share = kept / kept.sum(axis=0) if kept.ndim == 2 else kept.astype(float)
-        return operator_null_space(_unweighted(model), share, free)
-    return gram_null_space(model, kept_gram(model, kept), free)
-
-
-def gram_null_space(model: Likelihood, gram: Array | Bordered, free: Array) -> NullSpace:
-    """That of a ``kept_gram``, among the free coefficients."""
-    gram, at = submatrix(gram, free), np.flatnonzero(free)
-    dependent, vectors = dependencies(gram, 1e-11)
-    if not isinstance(gram, Bordered):
-        return _placed(dependent, vectors, gram.diagonal(), at, model.size)
-    squares = gram.diagonal()
-    if len(dependent) and len(gram.empty):
-        # A level with no kept rows is free to be anything. Cancelling the other columns on
-        # its rows too lets each such level's separation be settled on its own.
-        every = submatrix(kept_gram(model, portable(lambda rows: rows.ones())), free)
-        vectors[gram.empty] = every.extended(vectors[gram.outside])[gram.empty]
-        squares = every.diagonal()
-    found = _placed(dependent, vectors, squares, at, model.size)
-    return NullSpace.joined(found, NullSpace.units(at[gram.empty], model.size))
-
-
-def _placed(dependent: Array, vectors: Array, squares: Array, at: Array, size: int) -> NullSpace:
-    """Dependencies among the coefficients ``at``, as a null space of them all."""
-    found = sparse.csc_array(without_dust(vectors, np.sqrt(squares)))
-    shape = size, len(dependent)
-    return NullSpace(
-        at[dependent], sparse.csc_array((found.data, at[found.indices], found.indptr), shape)
-    )
-
-
-def operator_null_space(
-    model: Likelihood, curvature: Array, free: Array | None = None
-) -> NullSpace:
-    """The null space of a Gram matrix that is too large to form.
-
-    What conjugate gradients cannot recover of a random vector is a null vector, and it
-    touches every column that is in any dependency.
-    """
-    gram, size = model.operator(curvature), model.size
-    free = np.ones(size, bool) if free is None else free
-    empty = np.flatnonzero(free & (gram.diagonal == 0))
-    spaces = [NullSpace.units(empty, size)]
-    left, rng = free & (gram.diagonal > 0), np.random.default_rng(0)
-    for _ in range(12):
-        if left.sum() > np.count_nonzero(curvature) and model.ridge is None:
-            break
-        vector = _unrecovered(gram, left, rng)
-        touched = np.flatnonzero(vector)
-        if len(touched) <= LARGEST_HESSIAN and not model.family.shape:
-            columns = model.source.rows.block.to_scipy()[:, touched]
-            small = (columns.T @ (columns * curvature[:, None])).toarray()
-            spaces.append(_placed(*dependencies(small, 1e-11), small.diagonal(), touched, size))
-        elif len(touched):
-            spaces.append(
-                NullSpace(touched[-1:], sparse.csc_array(vector[:, None] / vector[touched[-1]]))
-            )
-            left[touched[-1]] = False
-            continue
-        return NullSpace.joined(*spaces)
-    raise DataError(
-        f"the data do not determine these {size:,} coefficients: too many columns are "
-        "combinations of others, or fit their rows perfectly. Add a penalty, such as l2=1, for a "
-        "unique estimate."
-    )
-
-
-def _unrecovered(gram: Operator, among: Array, rng: np.random.Generator) -> Array:
-    unit = np.sqrt(np.where(among, gram.diagonal, 1))
-    vector = among * rng.uniform(1, 2, len(among)) * rng.choice([-1, 1], len(among)) / unit
-    masked = Operator(lambda v: among * gram.times(v), unit**2)
-    found, solved = conjugate_gradients(masked, masked.times(vector), 1e-12, 5000)
-    if not solved:
-        raise DataError(
-            "the columns are so nearly dependent that, at this width, their rank cannot be "
-            "established. Add a penalty, such as l2=1, for a unique estimate."
-        )
-    return np.where(np.abs(vector - found) * unit > 1e-7, vector - found, 0)

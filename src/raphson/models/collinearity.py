@@ -11,9 +11,9 @@ import pandas as pd
 
 from raphson.arrays import Array
 from raphson.design import Block
-from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models.fit import Fit
 from raphson.models.revisit import information_root, refuse_lasso, revisited
+from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.sources import InMemory, Rows
 
 

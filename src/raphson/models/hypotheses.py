@@ -14,9 +14,9 @@ from scipy import special
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula import Spec
-from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models.fit import Fit
 from raphson.models.profile import compare
+from raphson.objectives.likelihood import LARGEST_HESSIAN
 
 
 class WaldTest(NamedTuple):

@@ -13,11 +13,11 @@ from raphson.arrays import Array
 from raphson.errors import ConvergenceError
 from raphson.estimation.profile import Restriction, Unprofilable, limit
 from raphson.formula import Spec
-from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.models import figures
 from raphson.models.fit import Fit
 from raphson.models.refit import Refit, refitted
 from raphson.models.revisit import refuse_lasso
+from raphson.objectives.likelihood import LARGEST_HESSIAN
 
 
 def _unpenalised(fit: Fit, what: str) -> None:

@@ -17,10 +17,9 @@ from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
 from raphson.formula import mentioned
-from raphson.inference.rank import LARGEST_HESSIAN, has_hessian
 from raphson.models.covariance import ROBUST
 from raphson.models.inputs import Inputs, from_arrays, from_table
-from raphson.objectives.likelihood import Likelihood
+from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.solvers import Solver
 from raphson.optimize.stochastic import Stochastic
 from raphson.runtime import available_threads, in_bytes
@@ -184,7 +183,7 @@ class Request:
             return False
         if self.solver or self.firth or self.covariance in ROBUST:
             return True
-        return not has_hessian(model.bordered(model.source.levels))
+        return not model.bordered(model.source.levels).has_hessian
 
     def information(self, model: Likelihood) -> str | None:
         """The kind of covariance to compute."""

@@ -14,11 +14,12 @@ from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.estimation import Estimate
 from raphson.inference.covariance import embedded_root, user_root
-from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT
+from raphson.inference.rank import SUSPECT
 from raphson.linalg import cholesky, submatrix
 from raphson.models.covariance import working_root
 from raphson.models.fit import Fit
 from raphson.models.refit import Refit, refitted, request_of
+from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.optimize.objective import Need, Point
 from raphson.runtime import serial_blas
 

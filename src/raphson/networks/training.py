@@ -10,11 +10,11 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.inference.rank import LARGEST_HESSIAN
 from raphson.networks.layers import ACTIVATIONS
 from raphson.networks.learner import Learner
 from raphson.networks.minibatches import Minibatches
 from raphson.networks.problem import Problem
+from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.optimize.directions import Step
 from raphson.optimize.loop import descend
 from raphson.optimize.objective import Need, Point

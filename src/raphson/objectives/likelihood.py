@@ -21,6 +21,8 @@ from raphson.optimize.objective import Need, Operator, Point
 from raphson.sources import InMemory, PerRow, Rows, Source, Tally
 from raphson.sources.base import portable
 
+LARGEST_HESSIAN = 6000  # coefficients
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -131,6 +133,11 @@ class Likelihood:
         """The size of the dense matrix that factorising a Hessian comes down to."""
         levels = self.source.layout.block.levels
         return self.size - (levels.stop - levels.start if levels else 0)
+
+    @property
+    def has_hessian(self) -> bool:
+        """Whether the Hessian is small enough to be formed."""
+        return self.size * self.order <= LARGEST_HESSIAN**2
 
     def information(self, wanted: Information) -> Information:
         """Under a canonical link the two kinds are one, which counts as expected."""

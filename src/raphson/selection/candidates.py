@@ -13,12 +13,12 @@ from raphson.estimation import Estimate, NotFinite, estimate
 from raphson.estimation.abreast import is_convex
 from raphson.estimation.theta import with_theta
 from raphson.families import Gaussian
-from raphson.inference.rank import LARGEST_HESSIAN, SUSPECT
+from raphson.inference.rank import SUSPECT
 from raphson.linalg import cholesky
 from raphson.models import figures
 from raphson.models.fit import Fit
 from raphson.models.refit import Refit
-from raphson.objectives.likelihood import Likelihood
+from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.result import Log
 from raphson.selection.nearby import Expansion
 from raphson.selection.scope import Scope, Subset, spans
