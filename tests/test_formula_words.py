@@ -25,7 +25,7 @@ from raphson import plots, report
 from raphson.design import Block
 from raphson.formula import Spec, bags, learn
 from raphson.formula.words import hashed_counts, tokens
-from raphson.models.request import Request
+from raphson.intake.request import Request
 from raphson.models.telling import telling_words
 from raphson.models.unpenalised import refuse_undetermined_words
 from raphson.tables import open_table

@@ -19,8 +19,8 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
 
 import raphson as rp
+from raphson.intake.request import Request
 from raphson.models.files import write_model
-from raphson.models.request import Request
 from raphson.networks.learner import Learner
 from raphson.networks.options import Options, output_family
 

@@ -15,10 +15,10 @@ from scipy import sparse
 import raphson as rp
 from raphson import families
 from raphson.formula import Spec, ranks
+from raphson.intake.request import Request
+from raphson.intake.scattered_arrays import Piece, scattered_arrays
+from raphson.intake.scattered_tables import scattered_inputs
 from raphson.models.assemble import fit_request
-from raphson.models.request import Request
-from raphson.models.scattered_arrays import Piece, scattered_arrays
-from raphson.models.scattered_tables import scattered_inputs
 from raphson.tables import open_table
 
 EDGES = [0, 0, 1, 150, 151, 151, 420, 600]

@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import raphson as rp
 from raphson import families
 from raphson.errors import DataError, MissingDataWarning
-from raphson.models.opening import opened
-from raphson.models.request import Request
+from raphson.intake.opening import opened
+from raphson.intake.request import Request
 
 N, TINY = 1500, "160kB"
 RIGHT = "x + z + g"

@@ -21,6 +21,7 @@ from raphson.errors import (
 
 if TYPE_CHECKING:
     from raphson import distributions, families, plots, report, solvers
+    from raphson.analysis.hypotheses import anova
     from raphson.likelihoods.entry import mle
     from raphson.margins.entry import svm
     from raphson.models.compare import compare
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from raphson.models.files import load
     from raphson.models.fit import Fit
     from raphson.models.glm import glm
-    from raphson.models.hypotheses import anova
     from raphson.networks.entry import mlp
     from raphson.online.learner import Online
     from raphson.optimize.derivatives import check_gradient
@@ -88,7 +88,7 @@ _HOMES = {
     "File": "tables",
     "Fit": "models.fit",
     "Result": "optimize.result",
-    "anova": "models.hypotheses",
+    "anova": "analysis.hypotheses",
     "best_subset": "selection.subsets",
     "cv": "tuning.validation",
     "path": "tuning.paths",

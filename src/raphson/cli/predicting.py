@@ -13,8 +13,8 @@ from raphson.cli.output import as_csv
 
 def predictions(model: Any, given: Given) -> Generator[str]:
     """CSV text with a header and one row for each of the file's, and then at most one warning."""
+    from raphson.intake.request import DEFAULT_MEMORY
     from raphson.models.file_predictions import in_pieces
-    from raphson.models.request import DEFAULT_MEMORY
 
     options = {name: str(given[name]) for name in ("kind", "unseen") if given[name] is not None}
     predict, memory = partial(model.predict, **options), given["memory"] or DEFAULT_MEMORY

@@ -11,10 +11,10 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
+from raphson.intake.response import require
 from raphson.likelihoods.entry import mle
 from raphson.likelihoods.fit import LikelihoodFit
 from raphson.likelihoods.parameters import Parameters
-from raphson.models.response import require
 
 Values = dict[str, Any]
 

@@ -14,8 +14,8 @@ from raphson.errors import DataError
 from raphson.families import Binomial
 from raphson.formula import Spec
 from raphson.formula.grammar import parse
-from raphson.models.inputs import Inputs
-from raphson.models.response import read_response
+from raphson.intake.inputs import Inputs
+from raphson.intake.response import read_response
 from raphson.tables import Labels, Level
 
 

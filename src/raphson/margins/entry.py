@@ -13,16 +13,16 @@ import numpy as np
 from raphson.errors import ConvergenceError, ConvergenceWarning, DataError, MissingDataWarning, warn
 from raphson.estimation.state import NotFinite
 from raphson.families import Multinomial
+from raphson.intake.extras import present
+from raphson.intake.inputs import Inputs
+from raphson.intake.opening import may_stream, opened, readable
+from raphson.intake.progress import progress_line
+from raphson.intake.request import DEFAULT_MEMORY, Request
 from raphson.margins.classes import class_weights, ordered
 from raphson.margins.fit import SVMFit, predictor_for
 from raphson.margins.hinge import LOSSES
 from raphson.margins.training import Method, train
 from raphson.models import verdicts
-from raphson.models.glm import present
-from raphson.models.inputs import Inputs
-from raphson.models.opening import may_stream, opened, readable
-from raphson.models.progress import progress_line
-from raphson.models.request import DEFAULT_MEMORY, Request
 from raphson.optimize.stochastic import SGD, AdaGrad, Adam, Stochastic
 from raphson.runtime import serial_blas
 

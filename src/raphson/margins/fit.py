@@ -13,8 +13,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.families import Gaussian
 from raphson.formula import Spec
+from raphson.intake.arrays import MatrixSpec
 from raphson.margins.hinge import Hinge
-from raphson.models.arrays import MatrixSpec
 from raphson.models.predictor import Predictor
 from raphson.optimize.result import Result
 from raphson.tables import Level

@@ -15,15 +15,15 @@ from raphson.errors import Alert
 from raphson.estimation import Estimate, estimate_with_theta
 from raphson.estimation.least_squares import refined
 from raphson.families import NegativeBinomial
+from raphson.intake.inputs import Inputs
+from raphson.intake.opening import readable
+from raphson.intake.request import ROBUST, Request
 from raphson.models import figures, verdicts
-from raphson.models.covariance import ROBUST, covariance_root
+from raphson.models.covariance import covariance_root
 from raphson.models.fit import Fit
-from raphson.models.inputs import Inputs
-from raphson.models.opening import readable
 from raphson.models.overdispersion import overdispersion
 from raphson.models.overflow import refusing_overflow
 from raphson.models.predictor import Predictor
-from raphson.models.request import Request
 from raphson.models.unpenalised import refuse_undetermined_words
 from raphson.optimize.result import Iteration, Log, Result
 

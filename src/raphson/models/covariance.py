@@ -10,9 +10,8 @@ from raphson.estimation import Estimate
 from raphson.families.base import Information
 from raphson.inference import sandwich
 from raphson.inference.covariance import embedded_root, information_factor, user_root
+from raphson.intake.request import ROBUST
 from raphson.linalg import Root
-
-ROBUST = ("hc0", "hc1", "hc3")
 
 
 def working_root(state: Estimate, kind: Information) -> Root | None:

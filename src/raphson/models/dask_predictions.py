@@ -12,8 +12,8 @@ import pandas as pd
 from raphson.arrays import Array
 from raphson.cluster.partitions import as_table
 from raphson.errors import DataError
-from raphson.models.arrays import MatrixSpec, is_partitioned
-from raphson.models.from_dask import by_rows, require_frame
+from raphson.intake.arrays import MatrixSpec, is_partitioned
+from raphson.intake.from_dask import by_rows, require_frame
 from raphson.models.predictor import Predictor
 from raphson.runtime import serial_blas
 from raphson.tables.stored import is_instance

@@ -13,9 +13,9 @@ from raphson.design import Design
 from raphson.device import DeviceArray, DeviceBlock
 from raphson.errors import DataError
 from raphson.families.maths import typed
-from raphson.models.arrays import MatrixSpec
-from raphson.models.from_device import as_matrix, read_vector, refuse_cells
-from raphson.models.inputs import position
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import position
+from raphson.intake.from_device import as_matrix, read_vector, refuse_cells
 from raphson.models.predictor import Predictor
 
 

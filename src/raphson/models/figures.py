@@ -8,7 +8,7 @@ import numpy as np
 
 from raphson.errors import DataError
 from raphson.estimation import Estimate, NotFinite, Settings, estimate
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
 from raphson.sources import Rows, Tally

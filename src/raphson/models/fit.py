@@ -15,16 +15,16 @@ from scipy import special
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.formula import Spec
+from raphson.intake.request import DEFAULT_MEMORY, Request
 from raphson.linalg import Root
 from raphson.models.predictor import Predictor
-from raphson.models.request import DEFAULT_MEMORY, Request
 from raphson.optimize.result import Result
 from raphson.tables import Level
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from raphson.models.hypotheses import WaldTest
+    from raphson.analysis.hypotheses import WaldTest
     from raphson.models.layout import Summary
 
 
@@ -219,13 +219,13 @@ class Fit:
 
     def dispersion_ml(self, *, data: Any = None) -> float:
         """The dispersion that maximises the likelihood; ``dispersion`` is Pearson's."""
-        from raphson.models.dispersion import most_likely
+        from raphson.analysis.dispersion import most_likely
 
         return most_likely(self, data)[0]
 
     def loglik_ml(self, *, data: Any = None) -> float:
         """The log-likelihood at ``dispersion_ml``. It differs from ``loglik`` only for gamma."""
-        from raphson.models.dispersion import most_likely
+        from raphson.analysis.dispersion import most_likely
 
         return most_likely(self, data)[1]
 
@@ -254,7 +254,7 @@ class Fit:
         """
         import pandas as pd
 
-        from raphson.models import profile
+        from raphson.analysis import profile
 
         reach = self.quantile(level) * self.errors.ravel()
         if method == "wald":
@@ -267,7 +267,7 @@ class Fit:
 
     def drop1(self, *, data: Any = None) -> pd.DataFrame:
         """Test each term that no interaction contains, by refitting without it."""
-        from raphson.models import profile
+        from raphson.analysis import profile
 
         return profile.drop1(self, data)
 
@@ -277,7 +277,7 @@ class Fit:
         ``contrasts`` is a term's name, a dict of weights by coefficient, a list of those, or
         a matrix with a row for each combination.
         """
-        from raphson.models.hypotheses import wald_test
+        from raphson.analysis.hypotheses import wald_test
 
         return wald_test(self, contrasts, value)
 
@@ -286,25 +286,25 @@ class Fit:
 
         A multinomial model's Pearson and response residuals have a column for each class.
         """
-        from raphson.models.diagnostics import residuals
+        from raphson.analysis.diagnostics import residuals
 
         return residuals(self, kind, data)
 
     def influence(self, *, data: Any = None) -> pd.DataFrame:
         """Each fitted row's leverage, ``hat``, and ``cooks_distance``."""
-        from raphson.models.diagnostics import influence
+        from raphson.analysis.diagnostics import influence
 
         return influence(self, data)
 
     def correlation(self, *, data: Any = None) -> pd.DataFrame:
         """Correlations of the design's columns over the fitted rows, under their weights."""
-        from raphson.models.collinearity import correlation
+        from raphson.analysis.collinearity import correlation
 
         return correlation(self, data)
 
     def vif(self, *, data: Any = None) -> pd.DataFrame:
         """Each term's variance inflation, ``gvif``, with ``df`` and GVIF^(1/2df), ``adjusted``."""
-        from raphson.models.collinearity import vif
+        from raphson.analysis.collinearity import vif
 
         return vif(self, data)
 
@@ -313,7 +313,7 @@ class Fit:
 
         That is a number's derivative, or the change from a factor's reference to each level.
         """
-        from raphson.models.effects import marginal_effects
+        from raphson.analysis.effects import marginal_effects
 
         return marginal_effects(self, level, data)
 
@@ -366,7 +366,7 @@ class Fit:
 
         They are for the mean or, with ``kind="prediction"``, for one new response of weight 1.
         """
-        from raphson.models.intervals import predict_interval
+        from raphson.analysis.intervals import predict_interval
 
         with np.errstate(all="ignore"):
             return predict_interval(self, new, level, kind, unseen, _given(offset, exposure))

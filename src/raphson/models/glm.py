@@ -10,11 +10,12 @@ import numpy as np
 from raphson import families
 from raphson.errors import ConvergenceError, warn
 from raphson.families import Family
+from raphson.intake.extras import present
+from raphson.intake.opening import opened
+from raphson.intake.progress import progress_line
+from raphson.intake.request import DEFAULT_MEMORY, Request
 from raphson.models.assemble import fit_request
 from raphson.models.fit import Fit
-from raphson.models.opening import opened
-from raphson.models.progress import progress_line
-from raphson.models.request import DEFAULT_MEMORY, Request
 from raphson.optimize import solvers
 from raphson.optimize.solvers import Solver
 from raphson.runtime import serial_blas
@@ -102,21 +103,6 @@ def glm(
         memory=memory,
     )
     return fit_and_warn(request, progress)
-
-
-def present(
-    weights: Any, frequency: Any, trials: Any, offset: Any, exposure: Any, cluster: Any = None
-) -> dict[str, Any]:
-    """The values for each row that were given, by role."""
-    given = {
-        "weights": weights,
-        "frequency": frequency,
-        "trials": trials,
-        "offset": offset,
-        "exposure": exposure,
-        "cluster": cluster,
-    }
-    return {role: value for role, value in given.items() if value is not None}
 
 
 def fit_and_warn(request: Request, progress: bool | None) -> Fit:

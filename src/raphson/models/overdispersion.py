@@ -9,7 +9,7 @@ from scipy import special
 
 from raphson.arrays import Array
 from raphson.estimation import Estimate
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 from raphson.sources import Rows
 from raphson.sources.base import portable
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from raphson.errors import DataError
 from raphson.estimation import NotFinite
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 
 
 @contextmanager

@@ -16,12 +16,12 @@ from raphson.families import Family
 from raphson.formula import Spec
 from raphson.formula.rows import not_finite
 from raphson.formula.single import ordinary
-from raphson.models.arrays import MatrixSpec, is_partitioned, refuse_partitioned
-from raphson.models.inputs import read_extra, refuse_misaligned, refuse_offset, total_offset
-from raphson.models.opening import is_on_device, may_stream
+from raphson.intake.arrays import MatrixSpec, is_partitioned, refuse_partitioned
+from raphson.intake.extras import read_extra, refuse_misaligned, refuse_offset, total_offset
+from raphson.intake.opening import is_on_device, may_stream
+from raphson.intake.request import DEFAULT_MEMORY
+from raphson.intake.response import Locate, require
 from raphson.models.problems import report
-from raphson.models.request import DEFAULT_MEMORY
-from raphson.models.response import Locate, require
 from raphson.tables import Level, open_table
 from raphson.tables.table import LazyTable
 

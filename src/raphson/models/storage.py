@@ -13,8 +13,9 @@ import numpy as np
 from raphson import families
 from raphson.arrays import Array
 from raphson.formula import Spec
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import LABELS
 from raphson.linalg import Root
-from raphson.models.arrays import MatrixSpec
 from raphson.models.files import (
     check,
     checked_array,
@@ -26,7 +27,6 @@ from raphson.models.files import (
     write_model,
 )
 from raphson.models.fit import Fit
-from raphson.models.inputs import LABELS
 from raphson.models.predictor import Predictor
 from raphson.optimize.result import Iteration, Result
 from raphson.tables import Level

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from raphson.arrays import Array
-from raphson.models.covariance import ROBUST
+from raphson.intake.request import ROBUST
 from raphson.models.layout import Summary, laid_out, number, p_value, total
 from raphson.models.telling import telling_words, word_columns
 

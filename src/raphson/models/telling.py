@@ -10,7 +10,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.formula import Spec
 from raphson.formula.words import Vocabulary
-from raphson.models.arrays import MatrixSpec
+from raphson.intake.arrays import MatrixSpec
 from raphson.models.layout import number, printable
 from raphson.tables import Level
 

@@ -7,7 +7,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula.levels import show
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 from raphson.models.telling import vocabularies
 from raphson.objectives.likelihood import Likelihood
 

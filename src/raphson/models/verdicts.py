@@ -12,7 +12,7 @@ from raphson.arrays import Array
 from raphson.estimation import Estimate
 from raphson.estimation.boundary import is_bounded
 from raphson.formula import Spec
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 from raphson.sources import Rows
 from raphson.sources.base import portable
 from raphson.tables import Level

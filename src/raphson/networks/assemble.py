@@ -11,9 +11,9 @@ import numpy as np
 from raphson import errors
 from raphson.errors import Alert
 from raphson.families import NegativeBinomial, Poisson
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.models import verdicts
-from raphson.models.inputs import Inputs
-from raphson.models.request import Request
 from raphson.networks import training
 from raphson.networks.fit import NetworkFit
 from raphson.networks.learner import Learner

@@ -11,10 +11,11 @@ import numpy as np
 from raphson import families
 from raphson.errors import ConvergenceError, warn
 from raphson.families import Family
-from raphson.models.glm import fit_and_warn, present
-from raphson.models.opening import readable
-from raphson.models.progress import progress_line
-from raphson.models.request import Request
+from raphson.intake.extras import present
+from raphson.intake.opening import readable
+from raphson.intake.progress import progress_line
+from raphson.intake.request import Request
+from raphson.models.glm import fit_and_warn
 from raphson.networks.assemble import train
 from raphson.networks.fit import NetworkFit
 from raphson.networks.learner import Learner

@@ -11,8 +11,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.formula import Spec
+from raphson.intake.extras import present
 from raphson.models.fit import Fit
-from raphson.models.glm import present
 from raphson.models.layout import Summary, laid_out, total
 from raphson.models.predictor import Predictor
 from raphson.networks.layers import Layer

@@ -10,7 +10,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Family, Gaussian
-from raphson.models.inputs import Inputs
+from raphson.intake.inputs import Inputs
 from raphson.networks.features import Features, Scaling, learn_scaling
 from raphson.networks.layers import Layer, Layout
 from raphson.networks.options import Options

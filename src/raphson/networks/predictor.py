@@ -12,7 +12,7 @@ from raphson.arrays import Array
 from raphson.design import Dense, Design
 from raphson.families import Family
 from raphson.formula import Spec
-from raphson.models.arrays import MatrixSpec
+from raphson.intake.arrays import MatrixSpec
 from raphson.models.predictor import Predictor
 from raphson.networks.features import Features, Scaling, blocks
 from raphson.networks.layers import Layer, forward

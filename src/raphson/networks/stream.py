@@ -9,8 +9,8 @@ import numpy as np
 
 from raphson.errors import ConvergenceError
 from raphson.families import NegativeBinomial
-from raphson.models.inputs import Inputs
-from raphson.models.request import Request
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.networks import training
 from raphson.networks.assemble import assemble
 from raphson.networks.fit import NetworkFit

@@ -11,8 +11,8 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula.rows import Rows, union
-from raphson.models.inputs import RULES, read_extra
-from raphson.models.response import require
+from raphson.intake.extras import RULES, read_extra
+from raphson.intake.response import require
 from raphson.tables import Labels, Table, open_table
 
 

@@ -15,7 +15,7 @@ from raphson.errors import DataError
 from raphson.formula import expressions, mentioned
 from raphson.formula.grammar import expand
 from raphson.formula.rows import Rows
-from raphson.models.inputs import refuse_misaligned, refuse_offset, total_offset
+from raphson.intake.extras import refuse_misaligned, refuse_offset, total_offset
 from raphson.online import batches, options, terms
 from raphson.online import tally as t
 from raphson.online.matrix import Matrix

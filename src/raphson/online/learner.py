@@ -14,8 +14,8 @@ from raphson.arrays import Array
 from raphson.errors import DataError, MissingDataWarning, OrderWarning, warn
 from raphson.families import Family, Multinomial
 from raphson.formula import Spec
+from raphson.intake.arrays import MatrixSpec
 from raphson.margins.hinge import Hinge
-from raphson.models.arrays import MatrixSpec
 from raphson.models.files import write_model
 from raphson.models.layout import Summary
 from raphson.models.predictor import Predictor

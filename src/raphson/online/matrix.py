@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from raphson.arrays import Array
-from raphson.models.arrays import MatrixSpec
+from raphson.intake.arrays import MatrixSpec
 from raphson.online.axes import WHITENED
 from raphson.online.run import Cells
 

@@ -11,8 +11,8 @@ from typing import Any
 from raphson import families
 from raphson.families import Binomial, Family, Multinomial, NegativeBinomial
 from raphson.formula.grammar import parse
+from raphson.intake.response import MOST_CLASSES
 from raphson.margins.hinge import Hinge
-from raphson.models.response import MOST_CLASSES
 from raphson.optimize import solvers
 from raphson.optimize.stochastic import AdaGrad, Stochastic
 from raphson.tables import Level

@@ -13,8 +13,8 @@ from raphson.formula import expressions
 from raphson.formula import storage as formulas
 from raphson.formula.layout import Variable
 from raphson.formula.words import Vocabulary
+from raphson.intake.arrays import MatrixSpec
 from raphson.margins.hinge import Hinge
-from raphson.models.arrays import MatrixSpec
 from raphson.models.files import check, checked_array, checked_fields, spelled
 from raphson.online import tally as t
 from raphson.online.kernel import LAST

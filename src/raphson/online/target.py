@@ -17,8 +17,8 @@ from raphson.formula.evaluate import Evaluation
 from raphson.formula.expressions import Expression
 from raphson.formula.levels import show
 from raphson.formula.rows import Rows
+from raphson.intake.response import MOST_CLASSES, read_response, require
 from raphson.margins.hinge import Hinge
-from raphson.models.response import MOST_CLASSES, read_response, require
 from raphson.online.levels import Levels
 from raphson.tables import Labels, Level, Numbers
 from raphson.tables.stored import without_point

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from raphson.analysis.revisit import revisited
 from raphson.arrays import Array
 from raphson.formula import mentioned
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.models.fit import Fit
-from raphson.models.inputs import Inputs
 from raphson.models.predictor import Scored
-from raphson.models.request import Request
-from raphson.models.revisit import revisited
 from raphson.plots.canvas import MOST_COLOURS, literal
 from raphson.tables import Table, open_table
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from raphson.arrays import Array
 from raphson.formula import Spec
 from raphson.formula.rows import reads
-from raphson.models.arrays import MatrixSpec
+from raphson.intake.arrays import MatrixSpec
 from raphson.plots.rows import Observed
 from raphson.tables import Labels, Numbers
 from raphson.tables.days import moments

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from raphson.analysis.refit import Refit
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError, DataError
 from raphson.estimation import Estimate, NotFinite, estimate
@@ -17,7 +18,6 @@ from raphson.inference.rank import SUSPECT
 from raphson.linalg import cholesky
 from raphson.models import figures
 from raphson.models.fit import Fit
-from raphson.models.refit import Refit
 from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.result import Log
 from raphson.selection.nearby import Expansion

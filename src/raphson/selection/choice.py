@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from raphson.analysis.refit import Refit
 from raphson.errors import ConvergenceError, DataError, MissingDataWarning, warn
 from raphson.families import NegativeBinomial
 from raphson.models.assemble import fit_request
 from raphson.models.fit import Fit
-from raphson.models.refit import Refit
 from raphson.selection.scope import Scope
 
 _NOTE = "the p-values and intervals ignore the selection, so they overstate the evidence."

@@ -13,8 +13,8 @@ from raphson.design import Coded, Design
 from raphson.formula import Spec
 from raphson.formula.grammar import Term, expand, mentioned
 from raphson.formula.layout import Layout, pieces
-from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import Inputs
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.inputs import Inputs
 from raphson.tables import open_table
 
 Subset: TypeAlias = frozenset[int]  # places among the largest model's terms

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from raphson.analysis.refit import refitted
 from raphson.models.fit import Fit
-from raphson.models.refit import refitted
 from raphson.selection.candidates import TIE, Candidate, Candidates
 from raphson.selection.choice import checked_scope, chosen_fit
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raphson.analysis.refit import refitted
 from raphson.families import Gaussian
 from raphson.models.fit import Fit
-from raphson.models.refit import refitted
 from raphson.selection.candidates import TIE, Candidate, Candidates
 from raphson.selection.choice import checked_scope, chosen_fit
 from raphson.selection.scope import Subset

@@ -13,8 +13,7 @@ from sklearn.utils.validation import assert_all_finite, check_is_fitted, column_
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.models.glm import present
-from raphson.models.inputs import refuse_misaligned
+from raphson.intake.extras import present, refuse_misaligned
 from raphson.tables import Level
 
 # A fit notices a cell that is not finite in its first pass, so none is spent on looking.

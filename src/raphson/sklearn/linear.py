@@ -12,9 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from raphson import families
 from raphson.arrays import Array
 from raphson.families import Family
+from raphson.intake.arrays import MatrixSpec
 from raphson.margins.classes import class_weights
 from raphson.margins.entry import svm
-from raphson.models.arrays import MatrixSpec
 from raphson.models.glm import fit_and_warn
 from raphson.optimize import solvers
 from raphson.optimize.solvers import Solver

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from raphson.families import Gaussian, Multinomial
-from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import Inputs, from_arrays, refuse_offset
-from raphson.models.request import Request
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import refuse_offset
+from raphson.intake.inputs import Inputs, from_arrays
+from raphson.intake.request import Request
 from raphson.tables import Level
 
 

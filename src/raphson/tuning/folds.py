@@ -10,7 +10,8 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.errors import DataError
-from raphson.models.inputs import Inputs, read_extra
+from raphson.intake.extras import read_extra
+from raphson.intake.inputs import Inputs
 from raphson.tables import Table
 
 

@@ -19,8 +19,9 @@ from raphson.formula.layout import Variable
 from raphson.formula.relearn import learns_from_rows, relearnt
 from raphson.formula.rows import Rows, reads
 from raphson.formula.transforms import Scale
-from raphson.models.inputs import Inputs, total_offset
-from raphson.models.request import Request
+from raphson.intake.extras import total_offset
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
 from raphson.tables import Table

@@ -16,11 +16,12 @@ from raphson.arrays import Array
 from raphson.errors import DataError, MissingDataWarning, warn
 from raphson.estimation import Settings
 from raphson.families import Family
+from raphson.intake.extras import present
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import DEFAULT_MEMORY, Request
 from raphson.models import figures, verdicts
 from raphson.models.fit import Fit
-from raphson.models.glm import fit_and_warn, present
-from raphson.models.inputs import Inputs
-from raphson.models.request import DEFAULT_MEMORY, Request
+from raphson.models.glm import fit_and_warn
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
 from raphson.tuning.grid import Grid, Wish

@@ -14,12 +14,11 @@ from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Family
 from raphson.formula import mentioned
-from raphson.models.arrays import refuse_partitioned
+from raphson.intake.arrays import refuse_partitioned
+from raphson.intake.extras import present, refuse_misaligned
+from raphson.intake.request import Request
 from raphson.models.fit import Fit
-from raphson.models.glm import present
-from raphson.models.inputs import refuse_misaligned
 from raphson.models.layout import Summary, laid_out, number
-from raphson.models.request import Request
 from raphson.tables import open_table
 from raphson.tuning.folds import assign, held_shares
 from raphson.tuning.grid import Grid, Wish

@@ -18,12 +18,12 @@ from raphson.estimation.start import default_start
 from raphson.estimation.theta import lacks_theta
 from raphson.families import Family
 from raphson.inference.existence import can_separate
+from raphson.intake.inputs import Inputs
+from raphson.intake.opening import opened, readable
+from raphson.intake.progress import progress_line
+from raphson.intake.request import Request
 from raphson.models import figures
-from raphson.models.inputs import Inputs
-from raphson.models.opening import opened, readable
 from raphson.models.overflow import refusing_overflow
-from raphson.models.progress import progress_line
-from raphson.models.request import Request
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
 from raphson.runtime import serial_blas

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from raphson.models.inputs import Inputs
-from raphson.models.request import Request
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.tables import File
 from raphson.tables.stored import is_instance
 
@@ -33,7 +33,7 @@ class _Fetching(Request):
     """Reads copies on the host, for what needs a value for each row there."""
 
     def read(self) -> Inputs:
-        from raphson.models.from_device import on_host
+        from raphson.intake.from_device import on_host
 
         return Request.read(on_host(self))
 
@@ -54,15 +54,15 @@ def opened(request: Request) -> AbstractContextManager[Inputs]:
     """The rows, for as long as the context lasts. Any that were set down elsewhere then go."""
     rows = request.data if isinstance(request.model, str) else request.model
     if is_dask(rows):
-        from raphson.models.from_dask import on_cluster
+        from raphson.intake.from_dask import on_cluster
 
         return on_cluster(request)
     if is_on_device(rows):
-        from raphson.models.from_device import on_device
+        from raphson.intake.from_device import on_device
 
         return on_device(request)
     if may_stream(rows):
-        from raphson.models.from_files import within_budget
+        from raphson.intake.from_files import within_budget
 
         return within_budget(request)
     return nullcontext(readable(request).read())

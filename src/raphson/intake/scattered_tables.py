@@ -18,15 +18,11 @@ from raphson.formula import rows as columns
 from raphson.formula.grammar import Expanded, expand
 from raphson.formula.piecemeal import Draft, Encoding, hashed
 from raphson.formula.summaries import Findings, Total, merged
-from raphson.models.inputs import (
-    Inputs,
-    kept_extras,
-    read_extras,
-    refuse_weightless,
-)
-from raphson.models.outcomes import Observed, Outcomes
-from raphson.models.request import Request
-from raphson.models.scattered import PartLayout, counted
+from raphson.intake.extras import kept_extras, read_extras, refuse_weightless
+from raphson.intake.inputs import Inputs
+from raphson.intake.outcomes import Observed, Outcomes
+from raphson.intake.request import Request
+from raphson.intake.scattered import PartLayout, counted
 from raphson.sources import Rows
 from raphson.sources.base import Answer
 from raphson.sources.distant import Store

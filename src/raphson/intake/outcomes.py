@@ -11,7 +11,7 @@ from raphson.arrays import Array
 from raphson.families import Family
 from raphson.formula.summaries import Agreed, Findings
 from raphson.formula.united import Lookup, Seen
-from raphson.models.response import Locate, Response, class_labels, read_response
+from raphson.intake.response import Locate, Response, class_labels, read_response
 from raphson.tables import Column, Labels, Level
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from raphson.analysis.refit import Refit
+from raphson.analysis.slopes import moves_with, slope
 from raphson.arrays import Array
 from raphson.design import Design
 from raphson.formula import Spec, levels
@@ -16,8 +18,6 @@ from raphson.formula.evaluate import Evaluation
 from raphson.formula.expressions import Node
 from raphson.formula.layout import Layout, Variable
 from raphson.formula.rows import Rows, reads
-from raphson.models.refit import Refit
-from raphson.models.slopes import moves_with, slope
 from raphson.tables import Level, open_table
 from raphson.tables.stored import recode
 

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from raphson.analysis.profile import compare
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula import Spec
 from raphson.models.fit import Fit
-from raphson.models.profile import compare
 from raphson.objectives.likelihood import LARGEST_HESSIAN
 
 

@@ -17,8 +17,7 @@ from raphson.errors import DataError
 from raphson.estimation import Settings
 from raphson.families import Family
 from raphson.formula import mentioned
-from raphson.models.covariance import ROBUST
-from raphson.models.inputs import Inputs, from_arrays, from_table
+from raphson.intake.inputs import Inputs, from_arrays, from_table
 from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
 from raphson.optimize.solvers import Solver
 from raphson.optimize.stochastic import Stochastic
@@ -28,6 +27,7 @@ from raphson.tables import File, open_table
 from raphson.tables.table import LazyTable
 
 DEFAULT_MEMORY = "512MB"
+ROBUST = ("hc0", "hc1", "hc3")
 COVARIANCES = ("auto", "expected", "observed", *ROBUST, None)
 
 

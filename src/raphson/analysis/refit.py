@@ -13,11 +13,11 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError, DataError
 from raphson.estimation import Estimate, NotFinite, Settings, estimate
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
 from raphson.models import figures
-from raphson.models.arrays import MatrixSpec
 from raphson.models.fit import Fit
-from raphson.models.inputs import Inputs
-from raphson.models.request import Request
 from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.optimize.result import Log
 from raphson.runtime import serial_blas

@@ -16,12 +16,10 @@ from raphson.device import Device, DeviceArray, DeviceBlock, OnDevice
 from raphson.errors import DataError
 from raphson.families import Family, Multinomial
 from raphson.formula.rows import union
-from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import (
-    EMPTY_X,
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import (
     RULES,
     WEIGHTS,
-    Inputs,
     as_vector,
     kept_extras,
     position,
@@ -30,9 +28,10 @@ from raphson.models.inputs import (
     refuse_weightless,
     total_offset,
 )
-from raphson.models.opening import is_on_device
-from raphson.models.request import Request
-from raphson.models.response import Locate, Response, read_response, require
+from raphson.intake.inputs import EMPTY_X, Inputs
+from raphson.intake.opening import is_on_device
+from raphson.intake.request import Request
+from raphson.intake.response import Locate, Response, read_response, require
 from raphson.tables import Column, Numbers
 
 

@@ -13,17 +13,12 @@ from scipy import sparse
 from raphson.errors import DataError
 from raphson.families import Family
 from raphson.formula.summaries import Agreed, Findings, Typical, merged
-from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import (
-    EMPTY_X,
-    Inputs,
-    Weighed,
-    refuse_weightless,
-    weighed,
-)
-from raphson.models.outcomes import Observed, Outcomes
-from raphson.models.request import Request
-from raphson.models.scattered import PartLayout, counted
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import refuse_weightless
+from raphson.intake.inputs import EMPTY_X, Inputs, Weighed, weighed
+from raphson.intake.outcomes import Observed, Outcomes
+from raphson.intake.request import Request
+from raphson.intake.scattered import PartLayout, counted
 from raphson.sources import Rows
 from raphson.sources.base import Answer
 from raphson.sources.distant import Store

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from raphson.analysis.refit import Refit, refitted
+from raphson.analysis.revisit import refuse_lasso
 from raphson.arrays import Array
 from raphson.errors import ConvergenceError
 from raphson.estimation.profile import Restriction, Unprofilable, limit
 from raphson.formula import Spec
 from raphson.models import figures
 from raphson.models.fit import Fit
-from raphson.models.refit import Refit, refitted
-from raphson.models.revisit import refuse_lasso
 from raphson.objectives.likelihood import LARGEST_HESSIAN
 
 

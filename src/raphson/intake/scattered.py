@@ -17,12 +17,10 @@ from raphson.design import Basis, Block, Design
 from raphson.errors import DataError
 from raphson.formula import Spec
 from raphson.formula.summaries import Findings, Total
-from raphson.models.arrays import MatrixSpec
-from raphson.models.inputs import (
-    Inputs,
-    total_offset,
-)
-from raphson.models.outcomes import Observed, Outcomes
+from raphson.intake.arrays import MatrixSpec
+from raphson.intake.extras import total_offset
+from raphson.intake.inputs import Inputs
+from raphson.intake.outcomes import Observed, Outcomes
 from raphson.sources import Distant, Rows
 from raphson.sources.distant import Store
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raphson.analysis.refit import Refit
+from raphson.analysis.revisit import refuse_lasso, revisited, with_information
 from raphson.arrays import Array
 from raphson.inference.sandwich import leverage
 from raphson.models.covariance import remaining
 from raphson.models.fit import Fit
 from raphson.models.predictor import Scored
-from raphson.models.refit import Refit
-from raphson.models.revisit import refuse_lasso, revisited, with_information
 
 _KINDS = ("deviance", "pearson", "response", "working")
 

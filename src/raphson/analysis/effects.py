@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.polynomial import chebyshev
 
+from raphson.analysis.means import Means
+from raphson.analysis.revisit import revisited
+from raphson.analysis.variables import Columns, Discrete, Linear, Smooth, Variables
 from raphson.arrays import Array
 from raphson.design import Coded, Dense, Design
 from raphson.formula import Spec
+from raphson.intake.inputs import Inputs
 from raphson.models.fit import Fit
-from raphson.models.inputs import Inputs
-from raphson.models.means import Means
-from raphson.models.revisit import revisited
-from raphson.models.variables import Columns, Discrete, Linear, Smooth, Variables
 
 
 class _Effects(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from raphson.analysis.revisit import information_root, refuse_lasso, revisited
 from raphson.arrays import Array
 from raphson.design import Block
 from raphson.models.fit import Fit
-from raphson.models.revisit import information_root, refuse_lasso, revisited
 from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.sources import InMemory, Rows
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,27 +14,23 @@ from raphson.design import Basis, Block, Design
 from raphson.errors import DataError
 from raphson.families import Family
 from raphson.formula import Spec, learn, mentioned
-from raphson.formula.rows import union
-from raphson.models.arrays import MatrixSpec, refuse_partitioned
-from raphson.models.response import Locate, Response, read_response, require
+from raphson.intake.arrays import MatrixSpec, refuse_partitioned
+from raphson.intake.extras import (
+    WEIGHTS,
+    as_vector,
+    counted_from,
+    kept_extras,
+    read_extras,
+    refuse_misaligned,
+    refuse_offset,
+    refuse_weightless,
+    total_offset,
+)
+from raphson.intake.response import Locate, Response, read_response
 from raphson.sources import Distant, Rows
 from raphson.sources.rows import product
-from raphson.tables import Column, Labels, Numbers, Table, as_column, open_table
-from raphson.tables.stored import is_instance
+from raphson.tables import Column, Labels, Numbers, open_table
 
-LABELS = ("cluster", "folds", "groups")
-RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
-    "weights": ("finite and not negative", lambda v: v >= 0),
-    "frequency": (
-        "a whole number of rows (for fractions, use weights)",
-        lambda v: (v >= 0) & (v % 1 == 0),
-    ),
-    "trials": ("finite and not negative", lambda v: v >= 0),
-    "offset": ("finite", np.isfinite),
-    "exposure": ("finite and greater than zero", lambda v: v > 0),
-    **dict.fromkeys(LABELS, ("a label", np.isfinite)),
-}
-WEIGHTS = ("weights", "frequency", "trials")
 EMPTY_X = "there are no rows to fit: X is empty."
 
 
@@ -98,123 +93,8 @@ class Inputs:
         return self.design.n_rows if frequency is None else int(frequency.sum())
 
 
-def position(row: int) -> str:
-    return f"row {row} (counting from 0)"
-
-
-def _from(first: int) -> Locate:
-    return lambda row: position(first + row)
-
-
-def as_vector(values: Any, name: str, n_rows: int) -> Column:
-    if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
-        values = np.asarray(values)[:, 0]
-    column = as_column(values, name)
-    length = len(column.values if isinstance(column, Numbers) else column.codes)
-    if length != n_rows:
-        raise DataError(f"{name} has {length:,} values, but the data have {n_rows:,} rows.")
-    return column
-
-
-def _values(column: Column) -> Array:
-    if isinstance(column, Numbers):
-        return column.values
-    return np.where(column.codes < 0, np.nan, column.codes)
-
-
-def _factorized(labels: Any, role: str) -> Array:
-    """Any hashable labels as numbers; 64-bit identifiers stay distinct, as floats would not."""
-    import pandas as pd
-
-    if np.ndim(labels) == 0 or getattr(labels, "ndim", 1) != 1:
-        raise DataError(f"{role} must be a column's name or have one label a row.")
-    codes = pd.Series(labels).factorize()[0]
-    return np.where(codes < 0, np.nan, codes)
-
-
-def read_extra(
-    role: str, given: Any, table: Table | None, n_rows: int
-) -> tuple[Array, str, Locate]:
-    """Weights, an offset or the like, from a column's name or an array, and how to cite them."""
-    if isinstance(given, str):
-        if table is None:
-            raise DataError(f'{role}="{given}" names a column, which needs a formula and a table.')
-        read = table.labels if role in LABELS else table.numbers
-        return _values(read(table.resolve(given))), f'{role} column "{given}"', table.locate
-    if role in LABELS:
-        return _values(as_vector(_factorized(given, role), role, n_rows)), role, position
-    column = as_vector(np.full(n_rows, given) if np.isscalar(given) else given, role, n_rows)
-    if not isinstance(column, Numbers):
-        raise DataError(f'{role} must be numbers, but it holds "{column.levels[0]}".')
-    return column.values, role, position
-
-
-def read_extras(
-    given: Mapping[str, Any], table: Table | None, n_rows: int, first: int = 0
-) -> tuple[dict[str, Array], Array | None]:
-    """Checked values by role, and a mask of any rows of weight zero. A column may have gaps.
-
-    Arrays are cited as if they began at row ``first``.
-    """
-    extras: dict[str, Array] = {}
-    absent = None
-    for role, (rule, test) in RULES.items():
-        if role not in given:
-            continue
-        values, title, locate = read_extra(role, given[role], table, n_rows)
-        good = np.isfinite(values) & test(values)
-        if isinstance(given[role], str):
-            good |= np.isnan(values)
-        else:
-            locate = _from(first)
-        require(good if absent is None else good | absent, values, title, rule, locate)
-        if role in WEIGHTS and not values.all():
-            absent = union(absent, values == 0)
-        extras[role] = values
-    return extras, absent
-
-
-def refuse_weightless(weightless: int, given: int) -> None:
-    if 0 < weightless == given:
-        raise DataError("there are no rows to fit: every row has a weight of zero.")
-
-
-def refuse_misaligned(rows: Any, others: Mapping[str, Any]) -> None:
-    """Rows are paired by position, which pandas objects in different orders would belie."""
-    indexed = [
-        (name, values.index)
-        for name, values in {"the data": rows, **others}.items()
-        if is_instance(values, "pandas", "Series", "DataFrame")
-    ]
-    for (first, order), (name, index) in pairwise(indexed):
-        if len(index) == len(order) and not index.equals(order) and index.isin(order).all():
-            raise DataError(
-                f"{name} and {first} have the same index labels in different orders. Align them "
-                "with .loc or .reindex, or pass .to_numpy() to pair the rows by position."
-            )
-
-
-def refuse_offset(family: Family, given: bool) -> None:
-    if given and family.shape:
-        raise DataError("a multinomial model takes no offset: it would cancel between classes.")
-
-
-def total_offset(extras: Mapping[str, Array], terms: Array | None) -> Array | None:
-    parts = [
-        terms,
-        extras.get("offset"),
-        np.log(extras["exposure"]) if "exposure" in extras else None,
-    ]
-    given = [part for part in parts if part is not None]
-    return sum(given[1:], given[0]) if given else None
-
-
 def _among(kept: Array | None, locate: Locate) -> Locate:
     return locate if kept is None else lambda row: locate(int(kept[row]))
-
-
-def kept_extras(extras: Mapping[str, Array], kept: Array | None) -> dict[str, Array]:
-    return {role: values if kept is None else values[kept] for role, values in extras.items()}
 
 
 def from_table(formula: str, data: Any, family: Family, given: Mapping[str, Any]) -> Inputs:
@@ -271,7 +151,7 @@ class Weighed:
     first: int
 
     def locate(self, row: int) -> str:
-        return _among(self.kept, _from(self.first))(row)
+        return _among(self.kept, counted_from(self.first))(row)
 
     def blame(self) -> None:
         places = np.arange(self.n_given) if self.kept is None else self.kept

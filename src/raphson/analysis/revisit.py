@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from raphson.analysis.refit import Refit, refitted, request_of
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.estimation import Estimate
@@ -18,7 +19,6 @@ from raphson.inference.rank import SUSPECT
 from raphson.linalg import cholesky, submatrix
 from raphson.models.covariance import working_root
 from raphson.models.fit import Fit
-from raphson.models.refit import Refit, refitted, request_of
 from raphson.objectives.likelihood import LARGEST_HESSIAN
 from raphson.optimize.objective import Need, Point
 from raphson.runtime import serial_blas

@@ -16,11 +16,11 @@ from raphson.cluster.partitions import Partitions, as_table, covering, edges, jo
 from raphson.cluster.session import STOCHASTIC, Session
 from raphson.errors import DataError
 from raphson.formula.grammar import expand
-from raphson.models.arrays import is_partitioned
-from raphson.models.inputs import Inputs
-from raphson.models.request import Request
-from raphson.models.scattered_arrays import Piece, scattered_arrays
-from raphson.models.scattered_tables import scattered_inputs
+from raphson.intake.arrays import is_partitioned
+from raphson.intake.inputs import Inputs
+from raphson.intake.request import Request
+from raphson.intake.scattered_arrays import Piece, scattered_arrays
+from raphson.intake.scattered_tables import scattered_inputs
 from raphson.optimize.stochastic import Stochastic
 from raphson.tables.stored import is_instance
 

@@ -13,9 +13,10 @@ import numpy as np
 from raphson.errors import DataError
 from raphson.formula.grammar import expand
 from raphson.formula.rows import reads
-from raphson.models.inputs import LABELS, Inputs, refuse_misaligned
-from raphson.models.progress import reading_line
-from raphson.models.request import Request, without_blanks
+from raphson.intake.extras import LABELS, refuse_misaligned
+from raphson.intake.inputs import Inputs
+from raphson.intake.progress import reading_line
+from raphson.intake.request import Request, without_blanks
 from raphson.runtime import available_threads, in_bytes
 from raphson.streams import MappedArrays, SpilledTables, Workspace, mapping_of, table_or_parts
 from raphson.tables import Table
@@ -50,7 +51,7 @@ def _from_table(request: Request, space: Workspace) -> Inputs:
     opening = table_or_parts(request.data, request.columns, partial(_used, request), space)
     if not isinstance(found := space.enter_context(opening), SpilledTables):
         return replace(request, data=found).read()
-    from raphson.models.scattered_tables import scattered_inputs
+    from raphson.intake.scattered_tables import scattered_inputs
 
     return without_blanks(scattered_inputs(request, found), found.blank_rows)
 
@@ -59,7 +60,7 @@ def _from_matrix(request: Request, space: Workspace) -> Inputs:
     X, given = request.model, {"y": request.data, **request.extras}
     if mapping_of(X) is None or X.nbytes <= space.memory:
         return request.read()
-    from raphson.models.scattered_arrays import Piece, scattered_arrays
+    from raphson.intake.scattered_arrays import Piece, scattered_arrays
 
     refuse_misaligned(X, given)
     for name, values in given.items():

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from raphson.analysis.revisit import revisited
 from raphson.arrays import Array
 from raphson.models.fit import Fit
-from raphson.models.revisit import revisited
 
 
 def most_likely(fit: Fit, data: Any) -> tuple[float, float]:

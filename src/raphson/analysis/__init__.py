@@ -1,0 +1,1 @@
+"""What is computed after a fit: tests, intervals, diagnostics and effects."""
