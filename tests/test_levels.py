@@ -201,3 +201,11 @@ def test_thousands_of_levels_without_events(reference_has_events):
         assert fit.coef["Intercept"] == -np.inf
         assert np.array_equal(fit.coef[2:] == np.inf, seen[1:])
         assert fit.coef[2:][~seen[1:].values].isna().all()
+
+
+def test_what_needs_the_dense_hessian_is_refused_past_its_limit():
+    rows = panel(6_500, 3)
+    with pytest.raises(ValueError, match="6,000 coefficients"):
+        rp.glm("size ~ x + C(g)", rows, covariance="hc1")
+    with pytest.raises(ValueError, match="6,000 coefficients"):
+        rp.glm("size ~ x + C(g)", rows).conf_int(method="profile")

@@ -14,6 +14,7 @@ from raphson.arrays import Array
 from raphson.jit import frozen
 from raphson.margins.duality import Bracket, Problem
 from raphson.margins.sweep import ALPHA, RUN, sweep
+from raphson.runtime import stop_if_abandoned
 
 _BETWEEN_CHECKS = 12  # passes' worth of rows
 _WORTHWHILE = 250  # passes; if more look needed, Newton's method is quicker
@@ -92,6 +93,7 @@ def descend_dual(bracket: Bracket, seed: int, most: int, persist: bool) -> None:
     dual, passes, spent, before = 0.0, 0.0, 0.0, math.inf
     owed = _LEAST_IF_WIDE if min(n, bracket.problem.width) > 2000 else 0.0
     for left in reversed(range(most)):
+        stop_if_abandoned()
         passes += len(run.active) / n + 0.002
         gap, rise = run.advance()
         dual, bracket.log.nit = dual + rise, bracket.log.nit + 1
