@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import numpy as np
+
 from raphson.arrays import Array
 from raphson.formula.evaluate import Evaluation
 from raphson.formula.layout import Variable
 from raphson.formula.rows import Rows, reads
 from raphson.formula.spec import Spec
+from raphson.formula.transforms import Scale
 from raphson.tables.columns import Table
 
 
@@ -18,6 +21,28 @@ def learns_from_rows(spec: Spec) -> bool:
 
 def _learns(variable: Variable) -> bool:
     return variable.vocabulary.options.learns if variable.vocabulary else bool(variable.states)
+
+
+def _rows(variable: Variable, table: Table, chosen: Array) -> Rows:
+    rows = Rows(table)
+    for name, kind in reads(variable.expression.root):
+        rows.read(name, kind)
+    rows.keep(chosen)
+    return rows
+
+
+def _flattened(variable: Variable, table: Table, chosen: Array) -> Variable | None:
+    """If this is a ``scale`` that is constant in the chosen rows, the same centred there.
+
+    They then see a column of zeros, as they do for a level that they lack.
+    """
+    if not (variable.states and isinstance(variable.expression.root.value, Scale)):
+        return None
+    rows = _rows(variable, table, chosen)
+    values = Evaluation(variable.expression, rows, variable.states).numbers()
+    *inner, (centre, spread) = variable.states
+    flat = replace(variable, states=(*inner, (centre + spread * float(values[0]), spread)))
+    return None if np.ptp(values) else flat
 
 
 def relearnt(spec: Spec, table: Table, chosen: Array, frequency: Array | None) -> Spec:
@@ -30,10 +55,7 @@ def relearnt(spec: Spec, table: Table, chosen: Array, frequency: Array | None) -
     def again(variable: Variable) -> Variable:
         if not _learns(variable):
             return variable
-        rows = Rows(table)
-        for name, kind in reads(variable.expression.root):
-            rows.read(name, kind)
-        rows.keep(chosen)
+        rows = _rows(variable, table, chosen)
         rows.frequency = frequency
         if variable.vocabulary:
             texts = rows.texts(variable.expression.columns[0])
@@ -42,5 +64,8 @@ def relearnt(spec: Spec, table: Table, chosen: Array, frequency: Array | None) -
         evaluation.numbers()
         return replace(variable, states=tuple(evaluation.learnt))
 
-    predictors = {name: again(variable) for name, variable in spec.predictors.items()}
+    predictors = {
+        name: _flattened(each, table, chosen) or again(each)
+        for name, each in spec.predictors.items()
+    }
     return replace(spec, predictors=predictors, offsets=tuple(map(again, spec.offsets)))

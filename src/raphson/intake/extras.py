@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from raphson.formula.rows import union
 from raphson.intake.response import Locate, require
 from raphson.tables import Column, Numbers, Table, as_column
 from raphson.tables.stored import is_instance
+
+# From a role and what was given for it: the values, their title, and where a row is.
+ReadExtra: TypeAlias = Callable[[str, Any], tuple[Array, str, Locate]]
 
 LABELS = ("cluster", "folds", "groups")
 RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {
@@ -54,13 +57,18 @@ def counted_from(first: int) -> Locate:
     return lambda row: position(first + row)
 
 
+def require_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise DataError(f"{name} has {length:,} values, but the data have {n_rows:,} rows.")
+
+
 def as_vector(values: Any, name: str, n_rows: int) -> Column:
     if getattr(values, "ndim", 1) == 2 and values.shape[1] == 1:
         values = np.asarray(values)[:, 0]
     column = as_column(values, name)
-    length = len(column.values if isinstance(column, Numbers) else column.codes)
-    if length != n_rows:
-        raise DataError(f"{name} has {length:,} values, but the data have {n_rows:,} rows.")
+    require_length(
+        name, len(column.values if isinstance(column, Numbers) else column.codes), n_rows
+    )
     return column
 
 
@@ -100,6 +108,13 @@ def read_extra(
 def read_extras(
     given: Mapping[str, Any], table: Table | None, n_rows: int, first: int = 0
 ) -> tuple[dict[str, Array], Array | None]:
+    """``checked_extras`` of columns in a table, or of arrays on the host."""
+    return checked_extras(given, lambda role, own: read_extra(role, own, table, n_rows), first)
+
+
+def checked_extras(
+    given: Mapping[str, Any], read: ReadExtra, first: int = 0
+) -> tuple[dict[str, Array], Array | None]:
     """Checked values by role, and a mask of any rows of weight zero. A column may have gaps.
 
     Arrays are cited as if they began at row ``first``.
@@ -109,7 +124,7 @@ def read_extras(
     for role, (rule, test) in RULES.items():
         if role not in given:
             continue
-        values, title, locate = read_extra(role, given[role], table, n_rows)
+        values, title, locate = read(role, given[role])
         good = np.isfinite(values) & test(values)
         if isinstance(given[role], str):
             good |= np.isnan(values)

@@ -17,7 +17,8 @@ from raphson.cluster.session import STOCHASTIC, Session
 from raphson.errors import DataError
 from raphson.formula.grammar import expand
 from raphson.intake.arrays import is_partitioned
-from raphson.intake.inputs import Inputs
+from raphson.intake.extras import require_length
+from raphson.intake.inputs import NAMED_Y, Inputs
 from raphson.intake.request import Request
 from raphson.intake.scattered_arrays import Piece, scattered_arrays
 from raphson.intake.scattered_tables import scattered_inputs
@@ -101,7 +102,7 @@ def _from_arrays(request: Request, session: Session) -> Inputs:
         kind = type(request.model).__name__
         raise DataError(f"X must be a Dask array or DataFrame, not a {kind}.")
     if isinstance(request.data, str):
-        raise DataError("after a matrix comes the response itself, as in glm(X, y).")
+        raise DataError(NAMED_Y)
     given = {"X": request.model, "y": request.data, **request.extras}
     lazy = {role: by_rows(values) for role, values in given.items() if is_partitioned(values)}
     blocks = {role: session.blocks(values) for role, values in lazy.items()}
@@ -115,8 +116,7 @@ def _from_arrays(request: Request, session: Session) -> Inputs:
     held = {role: len(v) for role, v in given.items() if role not in lazy and np.ndim(v)}
     lengths = held | {role: own[-1] for role, own in starts.items()}
     for role, length in lengths.items():
-        if length != (n_rows := lengths["X"]):
-            raise DataError(f"{role} has {length:,} values, but the data have {n_rows:,} rows.")
+        require_length(role, length, lengths["X"])
 
     def share(role: str, start: int, stop: int) -> tuple[list[Any], slice | None]:
         if role in lazy:

@@ -15,20 +15,19 @@ from raphson.arrays import Array
 from raphson.device import Device, DeviceArray, DeviceBlock, OnDevice
 from raphson.errors import DataError
 from raphson.families import Family, Multinomial
-from raphson.formula.rows import union
 from raphson.intake.arrays import MatrixSpec
 from raphson.intake.extras import (
-    RULES,
-    WEIGHTS,
     as_vector,
+    checked_extras,
     kept_extras,
     position,
     read_extra,
     refuse_misaligned,
     refuse_weightless,
+    require_length,
     total_offset,
 )
-from raphson.intake.inputs import EMPTY_X, Inputs
+from raphson.intake.inputs import EMPTY_X, NAMED_Y, Inputs, refuse_wide_response
 from raphson.intake.opening import is_on_device
 from raphson.intake.request import Request
 from raphson.intake.response import Locate, Response, read_response, require
@@ -68,19 +67,19 @@ def _beside(values: Any, name: str, X: DeviceArray) -> Any:
     vector = adopted(values, name)
     if vector.shape[1:] not in ((), (1,)):
         raise DataError(f"{name} must have one value a row, but its shape is {vector.shape}.")
-    if len(vector) != len(X):
-        raise DataError(f"{name} has {len(vector):,} values, but the data have {len(X):,} rows.")
+    require_length(name, len(vector), len(X))
     return vector.reshape(len(X))
 
 
-def read_vector(role: str, given: Any, X: DeviceArray) -> Any:
-    """Weights, an offset or the like, in float64 beside X. Clusters become codes."""
+def read_extra_beside(X: DeviceArray, role: str, given: Any) -> tuple[Any, str, Locate]:
+    """As ``read_extra``, in float64 on X's device. Clusters become codes."""
     if (vector := _beside(given, role, X)) is None:
-        return DeviceArray.put(read_extra(role, fetched(given, role), None, len(X))[0], X.device)
+        values = read_extra(role, fetched(given, role), None, len(X))[0]
+        return DeviceArray.put(values, X.device), role, position
     if role == "cluster":
         require(np.isfinite(vector), vector, role, "a label", position)
         vector = _coded(vector)[1]
-    return vector.astype(float)
+    return vector.astype(float), role, position
 
 
 def _coded(values: Any) -> tuple[Any, Any]:
@@ -92,15 +91,7 @@ def _coded(values: Any) -> tuple[Any, Any]:
 
 def _extras(given: Mapping[str, Any], X: DeviceArray) -> tuple[dict[str, Any], Any]:
     """Checked values by role for the rows of positive weight, and those rows if not all are."""
-    extras: dict[str, Any] = {}
-    absent = None
-    for role in filter(given.__contains__, RULES):
-        (rule, test), values = RULES[role], read_vector(role, given[role], X)
-        good = np.isfinite(values) & test(values)
-        require(good if absent is None else good | absent, values, role, rule, position)
-        if role in WEIGHTS and not values.all():
-            absent = union(absent, values == 0)
-        extras[role] = values
+    extras, absent = checked_extras(given, partial(read_extra_beside, X))
     if absent is None:
         return extras, None
     kept = np.flatnonzero(~absent)
@@ -111,11 +102,7 @@ def _extras(given: Mapping[str, Any], X: DeviceArray) -> tuple[dict[str, Any], A
 def _column(y: Any, X: DeviceArray, kept: Any) -> Column:
     """The response of the rows that are kept, beside X."""
     rows = slice(None) if kept is None else kept
-    shape = tuple(getattr(y, "shape", ()))
-    if len(shape) == 2 and shape[1] != 1:
-        raise DataError(
-            f"y must have one value a row, but its shape is {shape}. X comes first and y second."
-        )
+    refuse_wide_response(y)
     if (vector := _beside(y, "y", X)) is not None:
         return Numbers(vector[rows].astype(float), "boolean" if vector.kind == "b" else "number")
     column = as_vector(fetched(y, "y"), "y", len(X))
@@ -157,7 +144,7 @@ def refuse_cells(spec: MatrixSpec, block: DeviceBlock, allow_nan: bool = False) 
 
 def _inputs(request: Request, X: DeviceArray) -> Inputs:
     if isinstance(request.data, str):
-        raise DataError("after a matrix comes the response itself, as in glm(X, y).")
+        raise DataError(NAMED_Y)
     if len(X) == 0:
         raise DataError(EMPTY_X)
     single = X.raw.dtype == X.xp.float32

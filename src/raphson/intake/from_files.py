@@ -10,10 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from raphson.errors import DataError
 from raphson.formula.grammar import expand
 from raphson.formula.rows import reads
-from raphson.intake.extras import LABELS, refuse_misaligned
+from raphson.intake.extras import LABELS, refuse_misaligned, require_length
 from raphson.intake.inputs import Inputs
 from raphson.intake.progress import reading_line
 from raphson.intake.request import Request, without_blanks
@@ -64,10 +63,8 @@ def _from_matrix(request: Request, space: Workspace) -> Inputs:
 
     refuse_misaligned(X, given)
     for name, values in given.items():
-        if _has_rows(values) and len(values) != len(X):
-            raise DataError(
-                f"{name} has {len(values):,} values, but the data have {len(X):,} rows."
-            )
+        if _has_rows(values):
+            require_length(name, len(values), len(X))
 
     def piece(span: slice) -> Piece:
         some = {k: getattr(v, "iloc", v)[span] if _has_rows(v) else v for k, v in given.items()}

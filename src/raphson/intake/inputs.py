@@ -32,6 +32,7 @@ from raphson.sources.rows import product
 from raphson.tables import Column, Labels, Numbers, open_table
 
 EMPTY_X = "there are no rows to fit: X is empty."
+NAMED_Y = "after a matrix comes the response itself, as in glm(X, y)."
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,6 +159,15 @@ class Weighed:
         self.spec.refuse(self.matrix, self.first + places)
 
 
+def refuse_wide_response(y: Any) -> None:
+    shape = tuple(getattr(y, "shape", ()))
+    if len(shape) == 2 and shape[1] != 1:
+        raise DataError(
+            f"y must have one value a row, but its shape is {shape}. X comes first and y second. "
+            "Give classes as one column of labels, and successes with trials=."
+        )
+
+
 def weighed(
     X: Any, y: Any, given: Mapping[str, Any], intercept: bool, first: int = 0
 ) -> Weighed | None:
@@ -166,12 +176,7 @@ def weighed(
     n_rows = matrix.shape[0]
     if n_rows == 0:
         return None
-    shape: Any = getattr(y, "shape", ())
-    if len(shape) == 2 and shape[1] != 1:
-        raise DataError(
-            f"y must have one value a row, but its shape is {shape}. X comes first and y second. "
-            "Give classes as one column of labels, and successes with trials=."
-        )
+    refuse_wide_response(y)
     column = as_vector(y, "y", n_rows)
     refuse_misaligned(X, {"y": y, **given})
     extras, absent = read_extras(given, None, n_rows, first)

@@ -163,9 +163,7 @@ class Request:
             return inputs.distant
         block, basis = Block.from_design(inputs.design)
         outputs = math.prod(inputs.response.family.shape)
-        few = (
-            len(block) * block.width < 2**15
-        )  # too few to be worth asking how many cores there are
+        few = len(block) * block.width < 2**15  # not worth asking how many cores there are
         threads = self.threads or (1 if few else available_threads())
         return InMemory(inputs.rows(block), threads, outputs), basis
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
+from raphson.analysis.confidence import critical_value
 from raphson.arrays import Array
 from raphson.errors import Alert, DataError
 from raphson.likelihoods.parameters import Parameters
@@ -64,9 +64,7 @@ class LikelihoodFit:
 
     def conf_int(self, level: float = 0.95, method: str = "wald") -> pd.DataFrame:
         """Limits for each parameter. Profile limits respect the constraints; Wald's may not."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        z = float(special.ndtri((1 + level) / 2))
+        z = critical_value(level)
         if method == "wald":
             limits = self.coef.to_numpy()[:, None] + np.outer(self.se, [-z, z])
         elif method == "profile":

@@ -15,8 +15,8 @@ from raphson.families import Gaussian
 from raphson.formula import Spec
 from raphson.intake.arrays import MatrixSpec
 from raphson.margins.hinge import Hinge
+from raphson.models.fitted import Fitted
 from raphson.models.predictor import Predictor
-from raphson.optimize.result import Result
 from raphson.tables import Level
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def predictor_for(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SVMFit:
+class SVMFit(Fitted):
     """The result of ``svm``. It is immutable, and neither it nor its pickle holds any rows.
 
     ``n_support`` counts the support vectors: the rows that the coefficients are a blend of.
@@ -42,23 +42,11 @@ class SVMFit:
     "weights", with its column's name, or with None if the values came as an array.
     """
 
-    predictor: Predictor
-    response: str
     loss: str
     l2: float
     class_weight: tuple[float, ...] | None
     extras: tuple[tuple[str, str | None], ...]
-    nobs: int
     n_support: int
-    notes: tuple[str, ...]
-    convergence: Result
-
-    def __post_init__(self) -> None:
-        self.predictor.beta.flags.writeable = self.convergence.x.flags.writeable = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
 
     def __repr__(self) -> str:
         return f"<SVM of {self.formula or self.response!r}: {self.nobs:,} rows, {self.status}>"
@@ -78,10 +66,6 @@ class SVMFit:
         return self.predictor.classes or ()
 
     @property
-    def formula(self) -> str | None:
-        return getattr(self.predictor.spec, "formula", None)
-
-    @property
     def terms(self) -> tuple[str, ...]:
         return self.predictor.spec.names
 
@@ -93,13 +77,7 @@ class SVMFit:
     @property
     def coef(self) -> Any:
         """A Series by term; for three or more classes, a DataFrame of terms by all of them."""
-        import pandas as pd
-
-        terms = pd.Index(self.terms, name="term")
-        if self.estimates.ndim == 1:
-            return pd.Series(self.estimates, terms, name="coef", copy=True)
-        classes = pd.Index(self.classes, name=self.response)
-        return pd.DataFrame(self.estimates.T, terms, classes, copy=True)
+        return self._labelled(self.estimates, "coef")
 
     def table(self) -> pd.DataFrame:
         """The column ``coef``, by term or by class and term. An SVM has no standard errors."""

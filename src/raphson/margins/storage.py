@@ -9,8 +9,7 @@ import numpy as np
 
 from raphson.margins.fit import SVMFit, predictor_for
 from raphson.margins.hinge import LOSSES
-from raphson.models.files import check, checked_array, checked_fields, spelled, write_model
-from raphson.models.storage import (
+from raphson.models.fields import (
     read_classes,
     read_offsets,
     read_result,
@@ -18,6 +17,7 @@ from raphson.models.storage import (
     result_fields,
     spec_fields,
 )
+from raphson.models.files import check, checked_array, checked_fields, spelled, write_model
 
 _PLAIN = {"response": str, "loss": LOSSES, "l2": float, "nobs": int, "n_support": int}
 _LISTS = {"class_weight": ([float], None), "notes": [str]}

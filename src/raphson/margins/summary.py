@@ -6,7 +6,7 @@ import numpy as np
 
 from raphson.margins.fit import SVMFit
 from raphson.models.layout import Summary, laid_out, number, total
-from raphson.models.telling import telling_words, word_columns
+from raphson.models.telling import largest, telling_words, word_columns
 
 _MOST_ROWS = 200
 
@@ -36,8 +36,7 @@ def summarise(fit: SVMFit) -> Summary:
             f"Shown are the {_MOST_ROWS} of {len(shown):,} terms with the largest coefficients; "
             "table() has them all."
         )
-        size = np.abs(estimates[:, shown]).max(axis=0)
-        shown = np.sort(shown[np.argsort(-size, kind="stable")[:_MOST_ROWS]])
+        shown = largest(shown, np.abs(estimates[:, shown]).max(axis=0), _MOST_ROWS)
     header = ["", *(["estimate"] if len(estimates) == 1 else map(str, fit.classes))]
     rows = [[fit.terms[j], *map(number, estimates[:, j])] for j in shown]
     if fit.class_weight:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,7 @@ from raphson.device import DeviceArray, DeviceBlock
 from raphson.errors import DataError
 from raphson.families.maths import typed
 from raphson.intake.arrays import MatrixSpec
-from raphson.intake.extras import position
-from raphson.intake.from_device import as_matrix, read_vector, refuse_cells
+from raphson.intake.from_device import as_matrix, read_extra_beside, refuse_cells
 from raphson.models.predictor import Predictor
 
 
@@ -45,9 +45,7 @@ class _DevicePredictor(Predictor):
             new if len(used) == new.shape[1] else new[..., used], spec.intercept
         )
         refuse_cells(spec, block, allow_nan=True)
-        offset = self._offset(
-            given, lambda role, v: (read_vector(role, v, new), role, position), None
-        )
+        offset = self._offset(given, partial(read_extra_beside, new), None)
         design = _DeviceDesign(len(new), (), (), spec.intercept, block)
         return design, offset, np.zeros_like(new, bool, shape=(len(new),)), []
 

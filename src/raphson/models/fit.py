@@ -6,20 +6,17 @@ import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
+from raphson.analysis.confidence import critical_value
 from raphson.arrays import Array
 from raphson.families import Family
-from raphson.formula import Spec
 from raphson.intake.request import DEFAULT_MEMORY, Request
 from raphson.linalg import Root
-from raphson.models.predictor import Predictor
-from raphson.optimize.result import Result
-from raphson.tables import Level
+from raphson.models.fitted import Fitted, given_offsets
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,19 +40,8 @@ class _Names:
         vars(fit)[self._name] = tuple(names)
 
 
-@lru_cache(16)  # pandas takes a tenth of a small fit to build one
-def _term_index(terms: tuple[str, ...]) -> pd.Index[str]:
-    import pandas as pd
-
-    return pd.Index(terms, name="term")
-
-
-def _given(offset: Any, exposure: Any) -> dict[str, Any]:
-    return {k: v for k, v in {"offset": offset, "exposure": exposure}.items() if v is not None}
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit:
+class Fit(Fitted):
     """The result of ``glm``. It is immutable, and neither it nor its pickle holds any rows.
 
     ``estimates`` are the coefficients as an array, classes by terms for several classes, and
@@ -63,8 +49,6 @@ class Fit:
     model can be rebuilt from its data.
     """
 
-    predictor: Predictor
-    response: str
     estimates: Array
     root: Root | None
     covariance: str | None
@@ -72,7 +56,6 @@ class Fit:
     separation: str | None
     aliased: _Names = _Names()
     diverging: _Names = _Names()
-    nobs: int
     rank: int
     df_resid: int
     deviance: float
@@ -82,32 +65,23 @@ class Fit:
     theta: float | None
     se_theta: float | None
     penalized_loglik: float | None
-    notes: tuple[str, ...]
-    convergence: Result
     recipe: dict[str, Any]
     request: Request | None = field(default=None)
 
-    def __post_init__(self) -> None:
-        fitted = self.predictor
-        hidden = (fitted.beta, fitted.direction, fitted.blind, self.convergence.x)
-        roots = vars(self.root).values() if self.root else ()
-        for array in (self.estimates, *roots, *hidden):
-            if array is not None:
-                array.flags.writeable = False
+    def _arrays(self) -> Iterable[Array | None]:
+        fitted, roots = self.predictor, vars(self.root).values() if self.root else ()
+        return (
+            self.estimates,
+            *roots,
+            fitted.beta,
+            fitted.direction,
+            fitted.blind,
+            self.convergence.x,
+        )
 
     @property
     def family(self) -> Family:
         return self.predictor.family
-
-    @property
-    def classes(self) -> tuple[Level, ...] | None:
-        """The response's classes, the reference first; None for a numeric response."""
-        return self.predictor.classes
-
-    @property
-    def formula(self) -> str | None:
-        spec = self.predictor.spec
-        return spec.formula if isinstance(spec, Spec) else None
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -118,18 +92,6 @@ class Fit:
     def penalised(self) -> bool:
         """Whether there is an ``l1`` or ``l2`` penalty."""
         return bool(self.recipe["l1"] or self.recipe["l2"])
-
-    @cached_property
-    def _index(self) -> pd.Index[str]:
-        return _term_index(self.terms)
-
-    def _labelled(self, values: Array, name: str) -> Any:
-        import pandas as pd
-
-        if self.family.shape and self.classes:
-            columns = pd.Index(self.classes[1:], name=self.response)
-            return pd.DataFrame(values.T, self._index.view(), columns, copy=True)
-        return pd.Series(values, self._index.view(), name=name, copy=True)
 
     @property
     def flat_index(self) -> Any:
@@ -237,12 +199,7 @@ class Fit:
 
     def quantile(self, level: float) -> float:
         """The multiple of a standard error that gives a two-sided interval."""
-        if not 0 < level < 1:
-            raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
-        share = (1 + level) / 2
-        if self.family.has_dispersion:
-            return float(special.stdtrit(self.df_resid, share))
-        return float(special.ndtri(share))
+        return critical_value(level, self.df_resid if self.family.has_dispersion else None)
 
     def conf_int(
         self, level: float = 0.95, method: str = "wald", *, data: Any = None
@@ -350,7 +307,9 @@ class Fit:
         ``memory`` is streamed.
         """
         with np.errstate(all="ignore"):
-            return self.predictor.predict(new, kind, unseen, _given(offset, exposure), memory)
+            return self.predictor.predict(
+                new, kind, unseen, given_offsets(offset, exposure), memory
+            )
 
     def predict_interval(
         self,
@@ -369,7 +328,7 @@ class Fit:
         from raphson.analysis.intervals import predict_interval
 
         with np.errstate(all="ignore"):
-            return predict_interval(self, new, level, kind, unseen, _given(offset, exposure))
+            return predict_interval(self, new, level, kind, unseen, given_offsets(offset, exposure))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. ``raphson.load`` reads it."""
@@ -379,10 +338,6 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, request=None))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
 
     def __copy__(self) -> Fit:
         return self

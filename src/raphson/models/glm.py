@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -102,16 +101,14 @@ def glm(
         progress=progress,
         memory=memory,
     )
-    return fit_and_warn(request, progress)
+    return fit_and_warn(request)
 
 
-def fit_and_warn(request: Request, progress: bool | None) -> Fit:
-    if request.progress is not progress:
-        request = replace(request, progress=progress)
+def fit_and_warn(request: Request) -> Fit:
     with (
         serial_blas,
         np.errstate(all="ignore"),
-        progress_line(progress) as watch,
+        progress_line(request.progress) as watch,
         opened(request) as inputs,
     ):
         fit, alerts = fit_request(request, inputs, watch)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,16 +17,20 @@ from raphson.formula import Spec
 from raphson.formula.rows import not_finite
 from raphson.formula.single import ordinary
 from raphson.intake.arrays import MatrixSpec, is_partitioned, refuse_partitioned
-from raphson.intake.extras import read_extra, refuse_misaligned, refuse_offset, total_offset
+from raphson.intake.extras import (
+    ReadExtra,
+    position,
+    read_extra,
+    refuse_misaligned,
+    refuse_offset,
+    total_offset,
+)
 from raphson.intake.opening import is_on_device, may_stream
 from raphson.intake.request import DEFAULT_MEMORY
-from raphson.intake.response import Locate, require
+from raphson.intake.response import require
 from raphson.models.problems import report
 from raphson.tables import Level, open_table
 from raphson.tables.table import LazyTable
-
-# From a role and what was given for it: the values, their title, and where a row is.
-ReadExtra: TypeAlias = Callable[[str, Any], tuple[Array, str, Locate]]
 
 _FLOAT = np.dtype(float)
 _UNSEEN = ("nan", "error", "reference")
@@ -191,9 +195,7 @@ class Predictor:
         if unseen == "error" and invalid.any():
             row = int(np.argmax(invalid))
             # A table may be one piece of a file, and only it knows where its rows were.
-            place = (
-                new.locate(row) if isinstance(new, LazyTable) else f"row {row} (counting from 0)"
-            )
+            place = new.locate(row) if isinstance(new, LazyTable) else position(row)
             raise DataError(f"{place} cannot be predicted. Rows: {'; '.join(problems)}.")
         return Scored(design, eta, invalid, tuple(problems))
 

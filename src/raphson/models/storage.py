@@ -1,26 +1,27 @@
-"""What a generalised linear model's file holds, and the fields that other models share."""
+"""What a generalised linear model's file holds."""
 
 from __future__ import annotations
 
-import math
 import os
-from dataclasses import asdict
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from raphson import families
-from raphson.arrays import Array
-from raphson.formula import Spec
-from raphson.intake.arrays import MatrixSpec
-from raphson.intake.extras import LABELS
 from raphson.linalg import Root
+from raphson.models.fields import (
+    TEXT,
+    family_field,
+    read_family,
+    read_offsets,
+    read_result,
+    read_spec,
+    result_fields,
+    spec_fields,
+)
 from raphson.models.files import (
     check,
     checked_array,
     checked_fields,
-    has_form,
     packed,
     spelled,
     unpacked,
@@ -28,16 +29,13 @@ from raphson.models.files import (
 )
 from raphson.models.fit import Fit
 from raphson.models.predictor import Predictor
-from raphson.optimize.result import Iteration, Result
-from raphson.tables import Level
 
-_TEXT, _LEVEL = (str, None), (str, int, float, bool)
 _MOVES = {"move": [str], "term": [str], "df": [int], "deviance": [float], "criterion": [float]}
 _PLAIN = {
     "response": str,
-    "covariance": _TEXT,
+    "covariance": TEXT,
     "status": ("converged", "separated", "boundary", "not_converged"),
-    "separation": _TEXT,
+    "separation": TEXT,
     "aliased": [str],
     "diverging": [str],
     "nobs": int,
@@ -49,30 +47,14 @@ _PLAIN = {
         "l2": float,
         "standardize": bool,
         "firth": bool,
-        "scope": _TEXT,
+        "scope": TEXT,
         "selection": (_MOVES, None),
     },
 }
 # What a recipe means by leaving an option out.
 _UNSAID = {"l1": 0.0, "scope": None, "selection": None}
-_RUN = {"status": str, "message": str, "nit": int, "nfev": int, "gap_kind": ("bound", "estimate")}
-_MATRIX = {"count": int, "intercept": bool, "labels": ([str], None), "columns": ([int], None)}
-_ROLES = {"weights", "frequency", "trials", "offset", "exposure", *LABELS}
 _OPTIONAL = ("theta", "se_theta", "penalized_loglik")
 _FLOATS = ("deviance", "null_deviance", "loglik", "dispersion", *_OPTIONAL)
-
-
-def spec_fields(spec: Spec | MatrixSpec) -> dict[str, Any]:
-    """A "formula" or a "matrix" field, to be merged into a model's own."""
-    return {"formula": spec.to_json()} if isinstance(spec, Spec) else {"matrix": asdict(spec)}
-
-
-def result_fields(result: Result) -> dict[str, Any]:
-    """A solver's verdict and its last iterations, without the solution."""
-    return {
-        **{name: spelled(getattr(result, name)) for name in (*_RUN, "fun", "gap")},
-        "iterations": spelled(result.iterations[-50:]),
-    }
 
 
 def _root_field(root: Root | None) -> Any:
@@ -96,10 +78,7 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     predictor = fit.predictor
     model = {
         "kind": "glm",
-        "family": {
-            "name": fit.family.name,
-            **{k: spelled(v) for k, v in asdict(fit.family).items()},
-        },
+        "family": family_field(fit.family),
         **spec_fields(predictor.spec),
         "classes": predictor.classes,
         **{name: getattr(fit, name) for name in (*_PLAIN, "notes")},
@@ -114,43 +93,9 @@ def save(fit: Fit, path: str | os.PathLike[str]) -> None:
     write_model(model, path)
 
 
-def read_spec(saved: dict[str, Any]) -> tuple[Spec | MatrixSpec, int]:
-    """The spec and its number of columns, which a file must not get to allocate unchecked."""
-    spec: Spec | MatrixSpec
-    if "formula" in saved:
-        spec = Spec.from_json(saved["formula"])
-        return spec, len(spec.names)
-    matrix = checked_fields({"columns": None, **saved["matrix"]}, _MATRIX)
-    count, intercept, labels, columns = matrix.values()
-    check(count >= 0 and (labels is None or len(labels) == count), "matrix")
-    if columns is None:
-        return MatrixSpec(count, intercept, labels and tuple(labels)), count + intercept
-    check(all(a < b for a, b in pairwise([-1, *columns, count])), "matrix")
-    spec = MatrixSpec(count, intercept, labels and tuple(labels), tuple(columns))
-    return spec, len(columns) + intercept
-
-
-def read_classes(saved: dict[str, Any]) -> tuple[Level, ...] | None:
-    """The labels in the field "classes", which may be null."""
-    check(has_form(saved["classes"], ([_LEVEL], None)), "classes")
-    return None if saved["classes"] is None else tuple(saved["classes"])
-
-
-def read_offsets(extras: dict[str, Any]) -> dict[str, str | None]:
-    """A predictor's offsets, from the map of roles to the names of their columns."""
-    check(extras.keys() <= _ROLES and has_form(list(extras.values()), [_TEXT]), "recipe")
-    return {role: extras[role] for role in ("offset", "exposure") if role in extras}
-
-
 def _predictor(saved: dict[str, Any]) -> Predictor:
-    settings = dict(saved["family"])
-    family = families.BY_NAME[settings.pop("name")](**settings)
-    spec, width = read_spec(saved)
+    (family, labels), (spec, width) = read_family(saved), read_spec(saved)
     shape = (*family.shape, width)
-    labels = read_classes(saved)
-    check(labels is not None or not family.shape, "classes")
-    check(all(type(size) is int and size > 0 for size in family.shape), "family")
-    check(labels is None or len(labels) == math.prod(family.shape) + 1, "classes")
     offsets = read_offsets(saved["recipe"]["extras"])
     check(not (offsets and family.shape), "recipe")
     beta = checked_array(saved, "beta", shape)
@@ -159,17 +104,6 @@ def _predictor(saved: dict[str, Any]) -> Predictor:
     return Predictor(
         spec, family, labels, beta, offsets, direction, blind, float(saved["precision"])
     )
-
-
-def read_result(run: dict[str, Any], x: Array) -> Result:
-    """The result that ``result_fields`` wrote, at the solution ``x``."""
-    kinds = (int, float, float, float, float, int, float, str)
-    rows = tuple(
-        Iteration._make(kind(cell) for kind, cell in zip(kinds, row, strict=True))
-        for row in run["iterations"]
-    )
-    fun, gap = float(run["fun"]), float(run["gap"])
-    return Result(x=x, fun=fun, gap=gap, iterations=rows, **checked_fields(run, _RUN))
 
 
 def restore(saved: dict[str, Any]) -> Fit:
@@ -181,6 +115,7 @@ def restore(saved: dict[str, Any]) -> Fit:
     moves = fields["recipe"]["selection"] or {}
     check(len({len(column) for column in moves.values()}) <= 1, "recipe")
     check(0 < fields["nobs"] < 1e300, "nobs")
+    check(abs(fields["df_resid"]) < 1e300, "df_resid")
     check(0 <= fields["rank"] <= beta.size, "rank")
     check(not fields["dispersion"] < 0, "dispersion")
     root = _read_root(saved["root"], beta.size)

@@ -11,7 +11,7 @@ from scipy import special
 from raphson.arrays import Array
 from raphson.intake.request import ROBUST
 from raphson.models.layout import Summary, laid_out, number, p_value, total
-from raphson.models.telling import telling_words, word_columns
+from raphson.models.telling import largest, telling_words, word_columns
 
 if TYPE_CHECKING:
     from raphson.models.fit import Fit
@@ -94,7 +94,7 @@ def _cells(fit: Fit, exponentiate: bool, level: float) -> tuple[list[list[str]],
             f"Shown are the {_MOST_ROWS} of {len(kept):,} coefficients that are largest"
             f"{' for their errors' * bool(fit.covariance)}; table() has them all."
         )
-        kept = kept[np.sort(np.argsort(-size, kind="stable")[:_MOST_ROWS])]
+        kept = largest(kept, size, _MOST_ROWS)
     letter = "t" if fit.family.has_dispersion else "z"
     family = fit.family
     ratio = _FAMILY_RATIOS.get((family.name, family.link), _RATIOS.get(family.link))

@@ -1,4 +1,4 @@
-"""The words that weigh most in a model, which a summary lists in place of all of them."""
+"""The words and terms that weigh most, which a summary lists in place of all of them."""
 
 from __future__ import annotations
 
@@ -17,6 +17,11 @@ from raphson.tables import Level
 _MOST = 10
 _LONGEST = 40
 _GLUE = "\0"  # keeps an n-gram and its weight on one line
+
+
+def largest(places: Array, sizes: Array, most: int) -> Array:
+    """The places that have the largest sizes, still in their own order."""
+    return places[np.sort(np.argsort(-sizes, kind="stable")[:most])]
 
 
 def vocabularies(spec: Spec | MatrixSpec) -> dict[str, Vocabulary]:

@@ -92,7 +92,7 @@ def train_and_warn(
     if options.is_glm:
         if isinstance(solver := request.solver, Stochastic):
             request = replace(request, solver=replace(solver, seed=solver.seed + options.seed))
-        return NetworkFit.of_glm(fit_and_warn(request, progress)), None
+        return NetworkFit.of_glm(fit_and_warn(replace(request, progress=progress))), None
     with serial_blas, np.errstate(all="ignore"), progress_line(progress) as watch:
         (inputs := readable(request).read()).refuse_idle_offset()
         fit, alerts, learner = train(request, inputs, options, watch)

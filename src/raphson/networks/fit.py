@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +11,11 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.families import Family
-from raphson.formula import Spec
-from raphson.intake.extras import present
 from raphson.models.fit import Fit
+from raphson.models.fitted import Fitted, given_offsets
 from raphson.models.layout import Summary, laid_out, total
-from raphson.models.predictor import Predictor
 from raphson.networks.layers import Layer
 from raphson.networks.predictor import Network, NetworkPredictor
-from raphson.optimize.result import Result
-from raphson.tables import Level
 
 _LOCAL = (
     "a network's loss has many local minima. These weights are where training stopped, not a "
@@ -27,7 +24,7 @@ _LOCAL = (
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class NetworkFit:
+class NetworkFit(Fitted):
     """The result of ``mlp``. It is immutable, and neither it nor its pickle holds any rows.
 
     ``status`` is ``"converged"`` if training met its stopping rule, which
@@ -35,15 +32,10 @@ class NetworkFit:
     ``glm`` is the generalised linear model that a single neuron was solved as, or else None.
     """
 
-    predictor: Predictor
-    response: str
     status: str
-    nobs: int
     deviance: float
     held_out_deviance: float | None
     l2: float
-    notes: tuple[str, ...]
-    convergence: Result
     glm: Fit | None = None
 
     @classmethod
@@ -52,11 +44,10 @@ class NetworkFit:
         own = {name: getattr(glm, name) for name in shared}
         return cls(**own, held_out_deviance=None, l2=glm.recipe["l2"], glm=glm)
 
-    def __post_init__(self) -> None:
+    def _arrays(self) -> Iterable[Array]:
         network = self.network
         weights = (array for layer in network.layers for array in layer)
-        for array in (*weights, network.centre, network.knee, self.convergence.x):
-            array.flags.writeable = False
+        return *weights, network.centre, network.knee, self.convergence.x
 
     @property
     def network(self) -> Network:
@@ -96,27 +87,14 @@ class NetworkFit:
         return self.predictor.family
 
     @property
-    def classes(self) -> tuple[Level, ...] | None:
-        return self.predictor.classes
-
-    @property
-    def formula(self) -> str | None:
-        return self.predictor.spec.formula if isinstance(self.predictor.spec, Spec) else None
-
-    @property
     def coef(self) -> Any:
         """A single neuron's coefficients, laid out as those of ``glm``."""
-        import pandas as pd
-
         if self.glm is not None:
             return self.glm.coef
         if self.hidden:
             raise AttributeError("a network with hidden layers has no coef: see its layers")
         values = np.vstack(self.layers[0][::-1])
-        index = pd.Index(self.predictor.spec.names, name="term")
-        if self.family.shape and self.classes:
-            return pd.DataFrame(values, index, pd.Index(self.classes[1:], name=self.response))
-        return pd.Series(values[:, 0], index, name="coef")
+        return self._labelled(values.T if self.family.shape else values[:, 0], "coef")
 
     def table(self) -> Any:
         """One row a layer, or for a single neuron solved as a GLM, one a coefficient."""
@@ -160,19 +138,14 @@ class NetworkFit:
         exposure: Any = None,
     ) -> Array:
         """Each new row's ``"mean"``, ``"link"`` or ``"class"``, with the options of a GLM's."""
-        given = present(None, None, None, offset, exposure)
         with np.errstate(all="ignore"):
-            return self.predictor.predict(new, kind, unseen, given)
+            return self.predictor.predict(new, kind, unseen, given_offsets(offset, exposure))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, atomically. ``raphson.load`` reads it."""
         from raphson.networks.storage import save
 
         save(self, path)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
 
     def __repr__(self) -> str:
         return (

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from raphson import families
-from raphson.models.files import check, checked_array, checked_fields, spelled, write_model
-from raphson.models.storage import (
-    read_classes,
+from raphson.models.fields import (
+    family_field,
+    read_family,
     read_offsets,
     read_result,
     read_spec,
     result_fields,
     spec_fields,
 )
+from raphson.models.files import check, checked_array, checked_fields, spelled, write_model
 from raphson.networks.fit import NetworkFit
 from raphson.networks.layers import ACTIVATIONS, Layer
 from raphson.networks.predictor import Network, NetworkPredictor
@@ -32,10 +31,7 @@ def save(fit: NetworkFit, path: str | os.PathLike[str]) -> None:
     network = fit.network
     model = {
         "kind": "mlp",
-        "family": {
-            "name": fit.family.name,
-            **{k: spelled(v) for k, v in asdict(fit.family).items()},
-        },
+        "family": family_field(fit.family),
         **spec_fields(fit.predictor.spec),
         **{name: spelled(getattr(fit, name)) for name in ("deviance", "held_out_deviance")},
         **{name: getattr(fit, name) for name in (*_PLAIN, "classes", "notes")},
@@ -63,11 +59,8 @@ def _network(saved: dict[str, Any], inputs: int, outputs: int) -> Network:
 
 
 def restore(saved: dict[str, Any]) -> NetworkFit:
-    settings = dict(saved["family"])
-    family = families.BY_NAME[settings.pop("name")](**settings)
-    (spec, width), classes = read_spec(saved), read_classes(saved)
+    (family, classes), (spec, width) = read_family(saved), read_spec(saved)
     outputs, offsets = math.prod(family.shape), read_offsets(saved["offsets"])
-    check(len(classes) == outputs + 1 if classes is not None else not family.shape, "classes")
     check(not (offsets and family.shape), "offsets")
     network, held = _network(saved, width - spec.intercept, outputs), saved["held_out_deviance"]
     return NetworkFit(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from raphson.models.layout import Summary, laid_out, number
-from raphson.models.telling import telling_words, word_columns
+from raphson.models.telling import largest, telling_words, word_columns
 
 if TYPE_CHECKING:
     from raphson.online.learner import Online
@@ -42,8 +42,7 @@ def summarise(learner: Online) -> Summary:
     shown = np.flatnonzero(~word_columns(now.spec))
     if len(shown) > _SHOWN:
         notes.append(f"these are the {_SHOWN} largest of {len(shown):,} coefficients; see coef.")
-        size = np.abs(table[shown]).max(axis=1, initial=0)
-        shown = np.sort(shown[np.argsort(-size, kind="stable")[:_SHOWN]])
+        shown = largest(shown, np.abs(table[shown]).max(axis=1, initial=0), _SHOWN)
     words = telling_words(now.spec, now.beta, now.classes) if table.size else []
     rows = [["", *(map(str, classes[1:]) if classes and coef.ndim == 2 else ["estimate"])]]
     rows += [[str(coef.index[j]), *map(number, table[j].tolist())] for j in shown.tolist()]

@@ -107,8 +107,10 @@ class _GLM(_Linear):
         own = self._settings
         own["family"] = families.resolve(self._family, own.pop("link"))
         own["solver"] = solvers.resolve(self.solver)
-        request = NamedRequest(X, y, extras=extras, names=self._names, labels=self._labels, **own)
-        return fit_and_warn(request, False)
+        request = NamedRequest(
+            X, y, extras=extras, names=self._names, labels=self._labels, progress=False, **own
+        )
+        return fit_and_warn(request)
 
     def _streams(self) -> bool:
         if self.l1 or self.firth or (self.standardize and self.l2):

@@ -14,46 +14,14 @@ from raphson.estimation import Settings
 from raphson.estimation.abreast import Abreast, goes_abreast
 from raphson.estimation.theta import lacks_theta
 from raphson.formula import Spec
-from raphson.formula.evaluate import Evaluation
-from raphson.formula.layout import Variable
 from raphson.formula.relearn import learns_from_rows, relearnt
-from raphson.formula.rows import Rows, reads
-from raphson.formula.transforms import Scale
 from raphson.intake.extras import total_offset
 from raphson.intake.inputs import Inputs
 from raphson.intake.request import Request
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.result import Log
-from raphson.tables import Table
 from raphson.tuning.grid import Grid
 from raphson.tuning.walk import Stretch, require_optimum, walk
-
-
-def _flattened(variable: Variable, table: Table, chosen: Array) -> Variable | None:
-    """If this is a ``scale`` that is constant in the chosen rows, the same centred there.
-
-    They then see a column of zeros, as they do for a level that they lack.
-    """
-    if not (variable.states and isinstance(variable.expression.root.value, Scale)):
-        return None
-    rows = Rows(table)
-    for name, kind in reads(variable.expression.root):
-        rows.read(name, kind)
-    rows.keep(chosen)
-    values = Evaluation(variable.expression, rows, variable.states).numbers()
-    *inner, (centre, spread) = variable.states
-    flat = replace(variable, states=(*inner, (centre + spread * float(values[0]), spread)))
-    return None if np.ptp(values) else flat
-
-
-def _taught(spec: Spec, table: Table, chosen: Array, counts: Array | None) -> Spec:
-    flat = {name: _flattened(each, table, chosen) for name, each in spec.predictors.items()}
-    # With no states, a variable has nothing to learn.
-    others = {k: replace(v, states=()) if flat[k] else v for k, v in spec.predictors.items()}
-    learnt = relearnt(replace(spec, predictors=others), table, chosen, counts)
-    return replace(
-        learnt, predictors={name: flat[name] or learnt.predictors[name] for name in flat}
-    )
 
 
 def _as_learnt_from(
@@ -69,7 +37,7 @@ def _as_learnt_from(
         if "frequency" in inputs.extras
         else None
     )
-    encoded = _taught(inputs.spec, request.data, kept[train], counts).encode(request.data)
+    encoded = relearnt(inputs.spec, request.data, kept[train], counts).encode(request.data)
     block, basis = Block.from_design(encoded.design)
     offset = total_offset(inputs.extras, None if encoded.offset is None else encoded.offset[kept])
     block = block if inputs.kept is None else block.rows(kept)

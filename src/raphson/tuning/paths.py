@@ -83,7 +83,7 @@ class Path:
         )
         l1, l2 = (strength, l2) if self.penalty == "l1" else (l1, strength)
         start = self.estimates[[k]].toarray().reshape(*getattr(self.labels, "levshape", [-1])).T
-        return fit_and_warn(replace(self.request, l1=l1, l2=l2, start=start), None)
+        return fit_and_warn(replace(self.request, l1=l1, l2=l2, start=start, progress=None))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "request": None}
