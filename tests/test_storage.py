@@ -21,8 +21,10 @@ import raphson as rp
 FIXTURES = Path(__file__).parent / "fixtures"
 KNOWN = {
     "formula": ({"g": ["a", "b"], "x": [2, 4], "t": [1, 2]}, [4, 96]),
+    "levels": ({"g": [1, 200]}, [1, 200]),
     "matrix": ([[0], [10]], [0.9, 14.9]),
     "multinomial": ({"g": ["a", "b"]}, [[0.5, 0.25, 0.25], [0.25, 0.5, 0.25]]),
+    "packed": ({"g": [1, 10]}, [1, 10]),
     "selected": ({"x": [0, 10]}, [1.5, 21.5]),
     "selected-matrix": ([[7, 0], [7, 10]], [1.5, 21.5]),
     "separated": ({"g": ["a", "b"]}, [0.25, 1]),
@@ -86,6 +88,24 @@ def test_version_1_files_still_predict(kind):
     assert_allclose(rp.load(FIXTURES / f"{kind}-v1.json").predict(new), expected, rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("kind", "count", "keys"),
+    [("packed", 11, {"shape", "float64"}), ("levels", 201, {"dense", "own"})],
+)
+def test_a_version_1_root_gives_the_covariance_of_differences_in_means(kind, count, keys):
+    # Of y ~ C(g), on ten copies of these rows: level k has y = k - 1, k + 1, and k % 3 of k.
+    sizes = 10 * (2 + np.arange(count) % 3)
+    variances = 20 * count / (sizes.sum() - count) / sizes
+    contrasts = np.eye(count)
+    contrasts[1:, 0] = -1
+    fit = rp.load(path := FIXTURES / f"{kind}-v1.json")
+
+    assert json.loads(path.read_text())["model"]["root"].keys() == keys
+    assert_allclose(fit.cov, (contrasts * variances) @ contrasts.T, rtol=1e-10)
+    assert_allclose(fit.se, np.sqrt(contrasts**2 @ variances), rtol=1e-10)
+    assert_allclose(fit.predict_interval({"g": np.arange(count)})["se_link"] ** 2, variances)
+
+
 def test_a_version_1_svm_keeps_its_widest_margin():
     fit = rp.load(FIXTURES / "svm-v1.json")  # of x = 0, 1 against x = 3, 5
 
@@ -143,11 +163,10 @@ def test_every_fixture_is_edited():
     assert {path.name for path in FIXTURES.iterdir()} == {f"{kind}-v1.json" for kind in NEW_ROWS}
 
 
-@settings(derandomize=True, deadline=None, database=None, max_examples=600)
-@given(st.sampled_from(list(NEW_ROWS)), st.integers(0, 999), st.sampled_from(ODD))
-def test_an_edit_with_a_fresh_checksum_is_refused_or_works(tmp_path_factory, kind, place, value):
+def edited(kind, field, place, value, folder):
+    """A fixture with one change, anywhere or within a field, and a fresh checksum."""
     document = json.loads((FIXTURES / f"{kind}-v1.json").read_text())
-    found = list(places(document["model"]))
+    found = list(places(document["model"][field] if field else document["model"]))
     node, key = found[place % len(found)]
     if value is ...:
         del node[key]
@@ -155,13 +174,40 @@ def test_an_edit_with_a_fresh_checksum_is_refused_or_works(tmp_path_factory, kin
         node[key] = value
     text = json.dumps(document["model"], sort_keys=True)
     document["sha256"] = hashlib.sha256(text.encode()).hexdigest()
-    (path := tmp_path_factory.getbasetemp() / "edited.json").write_text(json.dumps(document))
+    (path := folder / "edited.json").write_text(json.dumps(document))
+
+    return path
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=200)
+@given(st.sampled_from(["packed", "levels"]), st.integers(0, 9), st.sampled_from(ODD))
+def test_an_edited_root_is_refused_or_works(tmp_path_factory, kind, place, value):
+    with suppress(rp.DataError):
+        fit = rp.load(edited(kind, "root", place, value, tmp_path_factory.getbasetemp()))
+        assert fit.cov.shape == (len(fit.se),) * 2
+        assert len(fit.predict_interval(NEW_ROWS[kind])) == 2
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=600)
+@given(st.sampled_from(list(NEW_ROWS)), st.integers(0, 999), st.sampled_from(ODD))
+def test_an_edit_with_a_fresh_checksum_is_refused_or_works(tmp_path_factory, kind, place, value):
+    path = edited(kind, None, place, value, tmp_path_factory.getbasetemp())
 
     with suppress(rp.DataError), warnings.catch_warnings():
         warnings.simplefilter("ignore", rp.PredictionWarning)
         fit = rp.load(path)
         fit.summary()
         assert len(fit.predict(NEW_ROWS[kind])) == 2
+
+
+def test_no_edited_count_overflows(tmp_path):
+    saved = json.loads((FIXTURES / "matrix-v1.json").read_text())["model"]
+    counts = [k for k, (_, key) in enumerate(places(saved)) if key in ("nobs", "rank", "df_resid")]
+
+    assert len(counts) == 3
+    for place in counts:
+        with pytest.raises(rp.DataError, match="impossible"):
+            rp.load(edited("matrix", None, place, 10**400, tmp_path))
 
 
 def test_nothing_that_a_fit_hands_out_can_change_it():
