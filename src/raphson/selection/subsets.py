@@ -12,12 +12,14 @@ import pandas as pd
 from raphson.analysis.refit import refitted
 from raphson.families import Gaussian
 from raphson.models.fit import Fit
+from raphson.selection import exhaustive
 from raphson.selection.candidates import TIE, Candidate, Candidates
 from raphson.selection.choice import checked_scope, chosen_fit
 from raphson.selection.scope import Subset
 
 MOST_TERMS, MOST_LINEAR_TERMS = 20, 30
 _FEW = 12  # terms that are searched in less time than Numba takes to load
+_NARROW = 100  # columns, in so few terms, up to which every subset is scored
 _DEPENDENT = "More need at most 500 columns, which are far from dependent and in one term each."
 _ADVICE = "Use step, or leave some terms out."
 
@@ -57,7 +59,7 @@ def best_subset(fit: Fit, *, criterion: str = "aic", data: Any = None) -> Subset
     with refitted(fit, data) as refit:
         models = Candidates(fit, refit, scope)
         search = _Search(models, criterion)
-        if not (len(scope.all) > _FEW and search.sweep(fit.nobs)):
+        if not search.sweep(fit.nobs):
             checked_scope(fit, criterion, MOST_TERMS, f"{_DEPENDENT} {_ADVICE}")
             search.explore(models.largest, frozenset())
         how = f"best subset selection on {criterion.upper()}"
@@ -82,18 +84,24 @@ class _Search:
         self.by_size = {len(self.best.terms): self.best}
 
     def sweep(self, nobs: int) -> bool:
-        """Do the whole search in compiled code, if this model allows that."""
+        """Do the whole search on the Gram matrix, if this model allows that."""
         models, scope = self._models, self._models.scope
+        if (few := len(scope.all) <= _FEW) and models.largest.rank > _NARROW:
+            return False
         if (problem := models.least_squares()) is None or models.largest.rank >= nobs:
             return False
-        from raphson.selection.sweeps import shortlist
-
         above, below = (
             np.array([sum(1 << j for j in {k, *others}) for k, others in enumerate(relatives)])
             for relatives in (scope.above, scope.below)
         )
         charge = (models.charge(1, self._criterion) - models.charge(0, self._criterion)) / nobs
-        for bits in shortlist(*problem, above, below, charge).tolist():
+        if few:
+            found = exhaustive.shortlist(*problem, below.astype(int), charge)
+        else:
+            from raphson.selection import sweeps
+
+            found = sweeps.shortlist(*problem, above, below, charge)
+        for bits in dict.fromkeys(found.tolist()):
             terms = frozenset(k for k in scope.all if bits >> k & 1)
             self._consider(models.fit(terms, models.largest))
         return True
