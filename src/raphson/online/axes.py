@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,8 @@ class Axes(NamedTuple):
         if second.ndim == 1:
             return cls(1 / size, size, varied, varied / size**2)
         turn, back, free = np.diag(1 / size), np.diag(size), varied.copy()
-        penalty, block, size = np.zeros(len(size)), np.ix_(varied, varied), size[varied]
+        block: Any = ... if varied.all() else np.ix_(varied, varied)
+        penalty, size = np.zeros(len(size)), size[varied]
         whole = (second[block] + ridge * np.eye(len(size))) / size / size[:, None]
         sizes, axes = np.linalg.eigh(whole)
         # Correlations from few rows are not to be trusted.
@@ -56,9 +57,11 @@ class Axes(NamedTuple):
         shrunk when the range widens abruptly, since it says little about the wider one."""
         if turn.ndim == 1:
             return np.asarray(coefficients * np.minimum(self.back * turn * free, GROWTH)[:, None])
-        left, stretch, right = np.linalg.svd(self.back @ (turn * free))
-        moved = (left * np.minimum(stretch, GROWTH)) @ right @ coefficients
-        return np.asarray(moved * self.free[:, None])
+        change = self.back @ (turn * free)
+        if np.abs(change).max() > GROWTH or np.abs(change.T @ change).sum(0).max() > GROWTH**2:
+            left, stretch, right = np.linalg.svd(change)
+            change = (left * np.minimum(stretch, GROWTH)) @ right
+        return np.asarray(change @ coefficients * self.free[:, None])
 
 
 def pooled(rows: float, mean: Array, sums: Array, x: Array, products: bool) -> tuple[Array, Array]:

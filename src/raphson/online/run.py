@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,11 +57,19 @@ class Run(State):
     def learn_one(
         self, cells: Cells, y: float, constant: float, weight: float, offset: float
     ) -> bool | None:
-        """Whether this row showed the stream's disorder; None, with nothing changed, if it needs
-        more than the loop can do alone."""
+        """Whether this row showed the stream's disorder; None, with nothing changed, if it cannot
+        be learnt, which a batch will explain."""
         known = self._known
         known[0, 0], known[1, 0], known[2, 0], known[3, 0] = y, weight, offset, constant
         ending, done = self.loop(*cells, known, self._first, *self._arrays(len(cells[2])), False)
+        if ending == k.DUE:
+            with ExitStack() as undo:
+                undo.callback(self.bookmark(cells.columns))
+                self._look(y, weight, offset)
+                arrays = self._arrays(len(cells.columns))
+                ending, done = self.loop(*cells, known, self._first, *arrays, True)
+                if done:
+                    undo.pop_all()
         return ending == k.UNORDERED if done else None
 
     def predict_one(self, cells: Cells) -> float:

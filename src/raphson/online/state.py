@@ -130,10 +130,12 @@ class State:
             self.moments / n + np.outer(left, left) if whitened else self.moments[0] / n + left**2
         )
         axes = Axes.learn(second, n, ridge)
-        for field in k.VALUE, k.LAG:
-            own[..., field] = axes.carried(self._axes, own[:, 0, k.FREE], own[..., field])
-            shift = (centre - frame[k.CENTRE]) @ turned(axes.turn, own[..., field])
-            self.state[self.dense, :, field] += shift
+        both = np.concatenate([own[..., k.VALUE], own[..., k.LAG]], axis=1)
+        both = axes.carried(self._axes, own[:, 0, k.FREE], both)
+        shift = (centre - frame[k.CENTRE]) @ turned(axes.turn, both)
+        for field, half in (k.VALUE, slice(own.shape[1])), (k.LAG, slice(own.shape[1], None)):
+            own[..., field] = both[:, half]
+            self.state[self.dense, :, field] += shift[half]
         if whitened:  # the gradient is of one size along every axis
             own[..., k.SECOND] = (
                 own[..., k.SECOND].T @ own[:, 0, k.FREE] / max(own[:, 0, k.FREE].sum(), 1)
