@@ -41,7 +41,7 @@ class Epochs:
         rowwise = family.rowwise
         self._loss = row_losses.softmax if family.shape else rowwise and rowwise.function
         # Batches cost less a row, but few rows need many updates, and sparse ones share little.
-        singly = self._loss and (block.sparse or (n < 20_000 and not isinstance(solver, Adam)))
+        singly = self._loss and (block.sparse or (n < 500 and not isinstance(solver, Adam)))
         usual = 1 if solver.step or singly else 16
         self._batch = solver.rows_in_batch(n, usual)
         self.per_epoch = math.ceil(n / self._batch)
@@ -174,7 +174,8 @@ class Epochs:
 
     def _learn(self, rows: Any, some: Array, total: int) -> None:
         solver, scaled, batch = self._solver, self._scaling, self._batch
-        kernel = stepping.kernel(self._loss or row_losses.given, type(solver).update, batch == 1)
+        loss = self._loss or row_losses.given
+        kernel = stepping.kernel(loss, type(solver).update, batch == 1, len(rows[2]) > 0)
         if not len(some):
             return
         count = math.ceil(len(some) / batch)

@@ -40,40 +40,39 @@ _lock = threading.Lock()
 
 
 @inlined
-def _forward(
-    rows: Any,
-    order: Array,
-    top: int,
-    height: int,
-    dense: Array,
-    sparse: Array,
-    scratch: Any,
-    measured: bool,
-) -> None:
-    """Copy the dense cells of ``order[top:][:height]`` into the strip, and fill in their
-    predictors. If they are ``measured``, so too their squared lengths in the rule's units."""
-    x, centre, starts, columns, values, _, _, offset = rows
+def _forward(rows: Any, order: Array, top: int, height: int, dense: Array, scratch: Any) -> None:
+    """Copy the dense cells of ``order[top:][:height]`` into the strip, and begin their
+    predictors."""
+    x, centre, _, _, _, _, _, offset = rows
     strip, eta, lengths, _, _, _ = scratch
-    outputs, d = np.uint64(len(dense)), np.uint64(len(centre))
     for n in range(height):
-        i, length = np.uint64(order[top + n]), 0.0
-        for j in range(d):
+        i, lengths[n] = np.uint64(order[top + n]), 0.0
+        for j in range(np.uint64(len(centre))):
             strip[n, j] = x[i, j] - centre[j]
-        for k in range(outputs):
-            total, length = offset[k, i] if len(offset) else 0.0, 0.0
-            if len(starts):
-                for a in range(np.uint64(starts[i]), np.uint64(starts[i + _ONE])):
-                    at = (np.uint64(columns[a]) * outputs + k) * _FIELDS
-                    total += values[a] * sparse[at + _VALUE]
-                    length += (values[a] * sparse[at + _UNIT]) ** 2
-            eta[k, n] = total
-        if measured:
-            lengths[n] = length
-    for k in range(outputs):
+        for k in range(len(dense)):
+            eta[k, n] = offset[k, i] if len(offset) else 0.0
+    for k in range(len(dense)):
         for n in range(0, height, LANES):
             four_products(strip, dense[k, VALUE], eta[k], n, 0)
-    for n in range(0, height if measured else 0, LANES):
-        four_lengths(strip, dense[-1, UNIT], lengths, n, 0)
+
+
+@inlined
+def _add_sparse(
+    rows: Any, order: Array, top: int, height: int, sparse: Array, scratch: Any
+) -> None:
+    """The sparse cells' part in those predictors, and in the rows' squared lengths."""
+    _, _, starts, columns, values, _, _, _ = rows
+    _, eta, lengths, _, _, _ = scratch
+    outputs = np.uint64(len(eta))
+    for n in range(height):
+        i = np.uint64(order[top + n])
+        for k in range(outputs):
+            total, length = eta[k, n], 0.0
+            for a in range(np.uint64(starts[i]), np.uint64(starts[i + _ONE])):
+                at = (np.uint64(columns[a]) * outputs + k) * _FIELDS
+                total += values[a] * sparse[at + _VALUE]
+                length += (values[a] * sparse[at + _UNIT]) ** 2
+            eta[k, n], lengths[n] = total, length
 
 
 def scratch_for(dense: Array, intercept: int, touches: int) -> tuple[Array, ...]:
@@ -90,7 +89,9 @@ def _predict(rows: Any, order: Array, dense: Array, sparse: Array, scratch: Any)
     out = np.empty(len(order))
     for top in range(0, len(order), _STRIP):
         height = min(_STRIP, len(order) - top)
-        _forward(rows, order, top, height, dense, sparse, scratch, False)
+        _forward(rows, order, top, height, dense, scratch)
+        if len(rows[2]):
+            _add_sparse(rows, order, top, height, sparse, scratch)
         for n in range(height):
             out[top + n] = scratch[1][0, n]
     return out
@@ -157,7 +158,7 @@ def _sparse_moves(rule: Any) -> Any:
     return inlined(offer), inlined(finish)
 
 
-def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
+def _build(loss: Any, rule: Any, single: bool, scattered: bool) -> Callable[..., None]:
     slopes, (offer, finish) = row_losses.strip_slopes(loss), _sparse_moves(rule)
     register_jitable(**LOOSE)(rule)
 
@@ -184,7 +185,12 @@ def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
                 height = 1 if single else min(_STRIP, first + size - top)
                 for n in range(0, height, 2):  # half now and half later, lest they queue
                     _fetch(rows, order, top + n, max(height, 4))
-                _forward(rows, order, top, height, dense, sparse, scratch, guarded)
+                _forward(rows, order, top, height, dense, scratch)
+                if scattered:
+                    _add_sparse(rows, order, top, height, sparse, scratch)
+                if guarded:
+                    for n in range(0, height, LANES):
+                        four_lengths(strip, dense[-1, UNIT], lengths, n, 0)
                 for n in range(height):
                     bends[n] = y[order[top + n]]
                 slopes(eta, bends, height, parameter)
@@ -192,7 +198,7 @@ def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
                     i = np.uint64(order[top + n])
                     if n % 2:
                         _fetch(rows, order, top + n, max(height, 4))
-                    if len(starts) and top + n + height < len(order):
+                    if scattered and top + n + height < len(order):
                         _fetch_states(rows, order[top + n + height], sparse, outputs)
                     share = gain * (w[i] if len(w) else 1.0) / size
                     if guarded:  # a row may pull its predictor to its response, but not past it
@@ -200,7 +206,7 @@ def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
                         share /= max(1.0, guard * steps[t] * share * stiffness * lengths[n])
                     for k in range(outputs):
                         eta[k, n] = pull = share * eta[k, n]
-                        if not len(starts):
+                        if not scattered:
                             continue
                         for a in range(np.uint64(starts[i]), np.uint64(starts[i + _ONE])):
                             if values[a] == 0:
@@ -228,6 +234,8 @@ def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
                     own[FIRST, j], own[SECOND, j], own[GRADIENT, j] = one, two, 0.0
                     own[VALUE, j] -= own[UNIT, j] * move
                     own[LAG, j] += lag * own[UNIT, j] * move
+            if not scattered:
+                continue
             if not single:
                 for place in range(count):
                     at = touched[place]
@@ -236,13 +244,15 @@ def _build(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
             finish(sparse, touched, queue, count, how)
 
     run.__qualname__ = f"run_{loss.__name__}_{rule.__name__}_{'rows' if single else 'batches'}"
+    run.__qualname__ += "_sparse" * scattered
     return uncounted(compiled(run, sys.modules[loss.__module__], inline, simd, updates, row_losses))
 
 
-def kernel(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
+def kernel(loss: Any, rule: Any, single: bool, scattered: bool) -> Callable[..., None]:
     """The loop for a function from ``rowwise``, or ``row_losses``, and an update rule.
 
     It may be for a ``single`` row in each batch, which spares it much bookkeeping.
+    Only one for ``scattered`` cells reads sparse ones, which take long to compile.
     Its ``rows`` are dense cells, their centres, the three arrays of sparse cells, the response,
     weights and offsets; any but the response may be empty. ``dense`` is outputs by fields by
     columns, which go on to an intercept and then to a multiple of four. ``sparse`` is columns by
@@ -250,6 +260,6 @@ def kernel(loss: Any, rule: Any, single: bool) -> Callable[..., None]:
     that the mean is VALUE + LAG / that sum.
     """
     with _lock:
-        if (loss, rule, single) not in _kernels:
-            _kernels[loss, rule, single] = _build(loss, rule, single)
-    return _kernels[loss, rule, single]
+        if (key := (loss, rule, single, scattered)) not in _kernels:
+            _kernels[key] = _build(*key)
+    return _kernels[key]
