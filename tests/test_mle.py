@@ -129,8 +129,32 @@ def test_a_kinked_likelihood_has_no_errors_from_its_hessian():
 def test_a_likelihood_with_no_maximum_is_an_error():
     with pytest.raises(rp.ConvergenceError):
         rp.mle(logistic, {"b": np.zeros(2)}, (np.c_[np.ones(200), X], 1.0 * (X > 3)))
-    with pytest.raises(rp.ConvergenceError):
+    with pytest.raises(rp.ConvergenceError) as spike:
         rp.mle(normal, {"mu": 2, "sigma": 1}, np.full(5, 2.0), {"sigma": "positive"})
+    assert spike.value.result.convergence.nit < 300
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_separation_in_many_columns_is_found_in_few_iterations(seed):
+    A = np.c_[np.ones(200), np.random.default_rng(seed).normal(size=(200, 5))]
+    with pytest.raises(rp.ConvergenceError) as error:
+        rp.mle(logistic, {"b": np.zeros(6)}, (A, 1.0 * (A[:, 1] > 0)))
+    assert error.value.result.convergence.nit < 200
+
+
+@pytest.mark.parametrize("scales", [1, [1, 1e4, 1e-3, 1, 100, 1, 1, 1]])
+def test_a_plain_peak_is_reached_by_cheap_steps_with_exact_errors(scales):
+    rng = np.random.default_rng(0)
+    A = np.c_[np.ones(500), rng.normal(size=(500, 7))]
+    y, A = 1.0 * (rng.logistic(size=500) < A[:, 1]), A * scales
+    fit = rp.mle(logistic, {"b": np.zeros(8)}, (A, y))
+    mu = special.expit(A @ fit.params["b"])
+    se = np.sqrt(np.diag(np.linalg.inv(A.T * (mu * (1 - mu)) @ A)))
+    np.testing.assert_allclose(fit.se, se, rtol=2e-7)
+    np.testing.assert_allclose((y - mu) @ A * se, 0, atol=1e-6)
+    run = fit.convergence
+    assert (run.iterations[0].method, run.iterations[-1].method) == ("lbfgs", "trust")
+    assert [row.nit for row in run.iterations] == list(range(len(run.path)))
 
 
 def test_a_maximum_on_the_edge_is_called_that():

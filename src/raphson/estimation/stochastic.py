@@ -17,7 +17,7 @@ from raphson.optimize.loop import Run, descend
 from raphson.optimize.objective import Point
 from raphson.optimize.result import Log
 from raphson.optimize.solvers import Newton, NewtonCG
-from raphson.optimize.stochastic import SGD, Stochastic
+from raphson.optimize.stochastic import SGD, Stochastic, doublings
 
 
 class Stop(NamedTuple):
@@ -40,7 +40,7 @@ def stops(
 
     run, ends = Epochs(model, z, free, solver), [min(solver.epochs or most, most)]
     if solver.epochs is None and solver.schedule != "linear":
-        ends = sorted({min(2**k, most) for k in range(most.bit_length() + 1)})
+        ends = doublings(most)
     done, total = 0, ends[-1] * run.per_epoch
     for end in ends:
         share = solver.average

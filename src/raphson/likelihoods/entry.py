@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from raphson import errors
+from raphson.likelihoods.approach import approach
 from raphson.likelihoods.fit import LikelihoodFit
 from raphson.likelihoods.minibatches import TOLERANCE, by_minibatches
 from raphson.likelihoods.parameters import Parameters
@@ -42,7 +43,8 @@ def mle(
         start: Numbers or arrays by name.
         data: Passed to the functions as it is.
         constraints: ``"positive"``, ``"unit"`` or ``"simplex"``, by name.
-        solver: A name or an object from ``raphson.solvers``; by default trust-region Newton.
+        solver: A name or an object from ``raphson.solvers``; by default trust-region Newton,
+            after cheaper steps if they lead straight to a peak.
             ``"fisher"`` uses ``information`` or else the outer product of the rows' scores.
             ``"sgd"``, ``"adagrad"`` and ``"adam"`` take minibatches of the data's rows.
         score: ``score(params, data)``, the gradient of the total; by default automatic.
@@ -76,9 +78,12 @@ def mle(
             tol = tol or TOLERANCE
             found = by_minibatches(problem, function, u0, len(rows), method, tol, max_iter)
         else:
-            job = Minimisation(function, method, tol or 1e-14, curved=True)
+            job = Minimisation(function, method, tol or 1e-14, curved=True, trifle=1e-9)
             job.own_gradient, job.escape = bool(score), partial(inward, function)
-            found = polished(function, job.run(u0, max_iter))
+            begun = None
+            if 5 <= len(u0) <= 30 and not (chosen or score) and max_iter is None:
+                u0, begun = approach(problem, function, u0, len(rows), tol or 1e-14)
+            found = polished(function, job.run(u0, max_iter, begun=begun))
         status, root, alerts = judged(parameters, function, found, tol, bool(information))
         values = parameters.values(found.x)
     fit = LikelihoodFit(

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import autograd.numpy as anp
 import numpy as np
 
 from raphson.arrays import Array
@@ -17,7 +16,7 @@ from raphson.optimize.derivatives import differences, evaluate, traced
 from raphson.optimize.function import UserFunction
 from raphson.optimize.result import Log
 from raphson.optimize.solution import Solution, Trail
-from raphson.optimize.stochastic import SGD, Descent, Stochastic
+from raphson.optimize.stochastic import SGD, Descent, Stochastic, doublings
 from raphson.optimize.trust import Spectrum
 from raphson.optimize.unaided import Unaided, averaging_from, begins_afresh
 
@@ -59,7 +58,7 @@ class _Batches:
         )
 
     def _loss(self, u: Any) -> Any:
-        return -anp.sum(self._some.rows(u))
+        return self._some.misfit(u)
 
     def _require_separate_rows(self, u: Array) -> None:
         """Away from the start too, where a parameter that links the rows is often zero."""
@@ -103,7 +102,6 @@ def by_minibatches(
     size = solver.rows_in_batch(n, 1 if solver.step else max(min(n // 25, 32), n // 200, 1))
     most = min((e for e in (solver.epochs, max_iter) if e is not None), default=_EPOCHS)
     fixed = solver.epochs or solver.schedule == "linear" or solver.average not in (None, 0, 1)
-    ends = [most] if fixed else sorted({min(2**k, most) for k in range(most.bit_length() + 1)})
     each, log, trail = math.ceil(n / size), Log(most), Trail(u.shape, None)
 
     def judge(u: Array) -> tuple[float, float, Array]:
@@ -122,8 +120,7 @@ def by_minibatches(
     (fun, gap, axes), status = judge(u), "max_iter"
     descent = Descent(solver, u.copy(), 0, most * each, math.inf)
     origin, turn = np.zeros(len(u)), np.eye(len(u))
-    steps = [2**k for k in range(most.bit_length())]
-    for end in sorted({*ends, *steps}):
+    for end in doublings(most):
         if begins_afresh(solver, log.nit):
             origin, turn = u, axes  # in standard errors
             descent = Unaided(solver, np.zeros(len(u)), most * each, 1.0)
@@ -144,7 +141,7 @@ def by_minibatches(
             status, gap = "diverged", math.inf
             break
         u, (fun, gap, axes) = reached, judge(reached)
-        if gap <= tol and end in ends:
+        if gap <= tol and (end == most or not fixed):
             status = "converged"
             break
     bound = isinstance(solver, SGD) and solver.bounded and status != "diverged"

@@ -31,9 +31,13 @@ class Problem:
     def rows(self, u: Any) -> Any:
         return self.loglik(self.parameters.values(u), self.data)
 
+    def misfit(self, u: Any) -> Any:
+        rows = self.rows(u)
+        return -(rows.sum() if type(rows) is np.ndarray else anp.sum(rows))
+
     def objective(self, u0: Array, scoring: bool = False) -> UserFunction:
         gradient = self.gradient if self.score else None
-        function = UserFunction.of(lambda u: -anp.sum(self.rows(u)), u0, gradient)
+        function = UserFunction.of(self.misfit, u0, gradient)
         if scoring or self.information:
             function.information = lambda u: self._expected(u, function.scales)
         return function
@@ -44,10 +48,14 @@ class Problem:
         flat = self.parameters.flat(score) if isinstance(score, Mapping) else np.ravel(score)
         return np.asarray(-flat @ self.parameters.jacobian(u))
 
+    def outer_product(self, u: Array, sizes: Array | Scales) -> Array:
+        """Of the rows' scores. Near the top of a model that fits, it is nearly the Hessian."""
+        scores = differences(self.rows, sizes)(u).reshape(-1, len(u))
+        return np.asarray(scores.T @ scores)
+
     def _expected(self, u: Array, scales: Scales) -> Array:
         if self.information is None:
-            scores = differences(self.rows, scales)(u).reshape(-1, len(u))
-            return np.asarray(scores.T @ scores)
+            return self.outer_product(u, scales)
         jacobian = self.parameters.jacobian(u)
         matrix = np.atleast_2d(self.information(self.parameters.values(u), self.data))
         if matrix.shape != (len(jacobian),) * 2:

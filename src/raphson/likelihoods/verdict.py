@@ -60,11 +60,32 @@ def _inverse_root(function: UserFunction, u: Array, spectrum: Spectrum) -> Array
     return None
 
 
+def _confirmed(function: UserFunction, u: Array, spectrum: Spectrum) -> Array | None:
+    """As ``_inverse_root``, if the bend along each of a Hessian's own axes is just as it says.
+
+    Every entry has a part in those bends, and they are measured over other steps than it was.
+    """
+    axes, here = (
+        spectrum.vectors / np.sqrt(spectrum.sizes) / spectrum.unit[:, None],
+        function.value(u),
+    )
+    step = min(max(0.03, 5e-4 * abs(here) ** 0.5), 1)  # clear of rounding
+    for axis in axes.T:
+        near, far = (
+            (function.value(u + h * axis) + function.value(u - h * axis) - 2 * here) / h**2
+            for h in (step, 2 * step)
+        )
+        if not (abs(near - far) < 1e-3 and abs((4 * near - far) / 3 - 1) < 2e-7):
+            return None
+    return np.asarray(axes)
+
+
 def _shape(function: UserFunction, u: Array) -> tuple[Spectrum, Array | None]:
     """The Hessian's spectrum and ``_inverse_root``. At a plain peak, a rough Hessian will do."""
     spectrum = Spectrum.of(function.matrix(function.hess, u))
-    if spectrum.values[0] > _PLAIN and (root := _inverse_root(function, u, spectrum)) is not None:
-        return spectrum, root
+    for way in (_confirmed, _inverse_root) if spectrum.values[0] > _PLAIN else ():
+        if (root := way(function, u, spectrum)) is not None:
+            return spectrum, root
     spectrum = Spectrum.of(_hessian(function, u))
     return spectrum, _inverse_root(function, u, spectrum)
 

@@ -37,7 +37,9 @@ def _sigmoid(z: Array) -> None:
 
 
 ACTIVATIONS = {
-    "relu": Activation(lambda z: np.maximum(z, np.zeros_like(z), out=z), lambda a: a > 0, 1.0),
+    "relu": Activation(
+        lambda z: np.maximum(z, np.zeros(z.shape, z.dtype), out=z), lambda a: a > 0, 1.0
+    ),
     "tanh": Activation(lambda z: np.tanh(z, out=z), lambda a: 1 - a * a, 1.0),
     "sigmoid": Activation(_sigmoid, lambda a: a * (1 - a), 4.0, 0.5),
 }

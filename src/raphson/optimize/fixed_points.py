@@ -91,14 +91,10 @@ def _iterates(f: Equations, x: Array, lipschitz: float | None, memory: int) -> M
             shrinks.append(norm(residual - (past[-1][1] - past[-1][0])) / moved)
         if lipschitz is not None:
             gap = size / (1 - lipschitz)
+        elif shrinks:
+            gap = size / max(min(shrinks), 1e-300)
         else:
-            gap = (
-                size / max(min(shrinks), 1e-300)
-                if shrinks
-                else size
-                if size <= rounding
-                else math.inf
-            )
+            gap = size if size <= rounding else math.inf
         yield Iterate(x, residual, gap, lipschitz is not None)
         best, waited = (size, 0) if size < best * (1 - 1e-12) else (best, waited + 1)
         if waited > 10 and size <= 100 * rounding:

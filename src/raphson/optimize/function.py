@@ -87,6 +87,13 @@ class UserFunction:
         self._last = x, hessian
         return hessian
 
+    def hessian_along(self, x: Array, moves: Array) -> Array:
+        """The Hessian by differences over the columns of ``moves``. It is kept for later use."""
+        zero, back = np.zeros(len(x)), np.linalg.inv(moves)
+        own = second_differences(lambda v: self.value(x + moves @ v), zero, zero + 1)
+        self._last = x, back.T @ own @ back
+        return self._last[1]
+
     def _product(self, x: Array, v: Array) -> Array:
         sizes = self.scales(x) if len(x) <= 30 else self.sizes(x)
         reach = float(np.max(np.abs(v) / sizes))

@@ -37,16 +37,23 @@ class Minimisation:
     own_gradient: bool = False
     escape: Callable[[Array, float], Array | None] | None = None  # finds a point below a value
     gtol: float | None = None
+    trifle: float = 0.0  # a fall in f that is not worth fifty Newton steps
     first: float = math.nan
     _doubt: int = 0
     _steps: int = 0
     _witnesses: list[Point] = field(default_factory=list)
 
     def run(
-        self, x0: Array, max_iter: int | None, callback: Callable[[Progress], Any] | None = None
+        self,
+        x0: Array,
+        max_iter: int | None,
+        callback: Callable[[Progress], Any] | None = None,
+        begun: tuple[Log, Trail] | None = None,
     ) -> Solution:
-        log = Log(self.solver.max_iter if max_iter is None else max_iter)
-        trail = Trail(x0.shape, callback)
+        """``begun`` is the record of another solver's steps, if they led to ``x0``."""
+        log, trail = begun or (Log(0), Trail(x0.shape, callback))
+        log.max_iter = self.solver.max_iter if max_iter is None else max_iter
+        self.first = log.rows[0].fun if log.rows else self.first
         start, before = x0.ravel(), None
 
         def done(point: Point, step: Step) -> bool:
@@ -74,6 +81,7 @@ class Minimisation:
             return (
                 trail.stopped
                 or self._far(before)
+                or (len(rows) % 50 == 0 and self._creeps(before, rows))
                 or before.value > self.first + 1e8 * (1 + abs(self.first))
             )
 
@@ -141,6 +149,16 @@ class Minimisation:
 
     def _far(self, point: Point) -> bool:
         return point.value < -_FAR * (1 + abs(self.first)) or point.x.dot(point.x) > _FAR**2
+
+    def _creeps(self, point: Point, rows: list[Iteration]) -> bool:
+        """Whether Newton's steps have long gained a trifle, or seen no minimum while they followed
+        a valley that is minute beside x."""
+        if point.hessian is None:
+            return False
+        steepest = (point.hessian.diagonal() * point.x**2).max()
+        narrow = steepest > 1e13 * abs(self.first - point.value)
+        lost = len(rows) >= 200 and not any(math.isfinite(row.gap) for row in rows[-200:])
+        return bool(abs(rows[-50].fun - point.value) < self.trifle or (narrow and lost))
 
     def _status(self, run: Run, stopped: bool, log: Log) -> str:
         point = run.point

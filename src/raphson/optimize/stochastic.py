@@ -121,6 +121,11 @@ class Stochastic(Solver):
         return rng.permutation(rows) if self.shuffle else np.arange(rows)
 
 
+def doublings(most: int) -> list[int]:
+    """1, 2, 4 and so on, ending at ``most``."""
+    return sorted({min(2**k, most) for k in range(most.bit_length() + 1)})
+
+
 def _require_positive(solver: Stochastic, name: str) -> None:
     value = getattr(solver, name)
     if value is not None and not (isinstance(value, Real) and 0 < float(value) < math.inf):
