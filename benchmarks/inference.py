@@ -75,7 +75,7 @@ def main(rows=1_000_000, only=None):
 
     def sandwich():
         with serial_blas:
-            return np.linalg.norm(covariance.covariance_root(*spy.call_args.args), axis=1)
+            return covariance.covariance_root(*spy.call_args.args).errors()
 
     jobs = {
         "leverage": (

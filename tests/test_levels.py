@@ -209,3 +209,20 @@ def test_what_needs_the_dense_hessian_is_refused_past_its_limit():
         rp.glm("size ~ x + C(g)", rows, covariance="hc1")
     with pytest.raises(ValueError, match="6,000 coefficients"):
         rp.glm("size ~ x + C(g)", rows).conf_int(method="profile")
+
+
+@pytest.mark.filterwarnings("ignore::raphson.RankWarning")
+@pytest.mark.parametrize("right", ["time + C(g)", "time + I(g > 99) + C(g)"])
+def test_times_within_sessions_beside_a_level_without_events(right):
+    rng, rows = np.random.default_rng(0), ROWS.assign(seconds=60 * ROWS.w)
+    rows["time"] = 1.6e9 + rng.uniform(0, 1e8, 210)[rows.g] + rows.seconds
+    rows["count"] = rng.poisson(np.exp(0.02 * rows.seconds)) * (rows.g != 7)
+    with pytest.warns(rp.SeparationWarning):
+        fit = rp.glm(f"count ~ {right}", rows, family="poisson")
+    kept = rows[rows.g != 7]
+    columns = np.c_[kept.seconds, pd.get_dummies(kept.g)]
+    theirs = sm.GLM(kept["count"], columns, sm.families.Poisson()).fit()
+
+    assert fit.diverging == ["C(g)[T.7]"]
+    assert fit.deviance == pytest.approx(theirs.deviance, rel=1e-7)
+    assert_allclose([fit.coef["time"], fit.se["time"]], [theirs.params.x1, theirs.bse.x1], 1e-4)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from more_kinds import ordinary_table
 from scipy import optimize, special, stats
 
@@ -200,3 +201,18 @@ def test_a_wild_cell_in_separated_rows_is_never_mispredicted(seed):
             rp.glm(X, y, family="binomial")
     else:
         np.testing.assert_array_equal(fit.predict(X), y)
+
+
+@pytest.mark.parametrize("within", [1e-4, 1e-5, 1e-7])
+@pytest.mark.parametrize("seed", [0, 3])
+def test_a_column_that_hardly_varies_within_levels_stays_finite(seed, within):
+    rng, g = np.random.default_rng(seed), np.repeat(np.arange(30), 30)
+    x, u = rng.normal(size=(2, len(g)))
+    y = rng.poisson(np.exp(0.3 * u)) * (g != 0)
+    rows = {"g": g, "x": x, "near": rng.normal(size=30)[g] + within * u, "y": y}
+    with pytest.warns(rp.SeparationWarning):
+        fit = rp.glm("y ~ x + near + C(g)", rows, family="poisson")
+    columns = np.c_[x, u, np.eye(30)[g][:, 1:]]
+    theirs = sm.GLM(y[g > 0], columns[g > 0], sm.families.Poisson()).fit()
+
+    np.testing.assert_allclose(fit.coef[1:3] * [1, within], theirs.params[:2], rtol=1e-4)

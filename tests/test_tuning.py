@@ -281,3 +281,14 @@ def assert_on_the_path(slopes, X, b, table):
     np.testing.assert_allclose(slopes.sum(axis=1, keepdims=True) / l1, 0, atol=1e-6)
     np.testing.assert_allclose(pulls[moving], -np.sign(b[:, 1:])[moving], atol=1e-6)
     assert np.abs(pulls).max() <= 1 + 1e-6
+
+
+def test_a_path_does_not_depend_on_a_large_mean_of_the_response():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 60)) * np.logspace(-4, 4, 60)
+    y = (X / X.std(axis=0))[:, ::5].sum(axis=1) + 0.01 * rng.normal(size=300)
+
+    found = rp.path(X, y + 1e5)
+    slopes = (y - y.mean() - (X - X.mean(axis=0)) @ found.coef.iloc[-1, 1:]) @ X
+
+    assert np.abs(slopes).max() == pytest.approx(found.table["l1"].iloc[-1], rel=0.05)

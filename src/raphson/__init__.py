@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from raphson import runtime  # noqa: F401 - it guards forks, from the first lazy import on
@@ -112,6 +113,11 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'raphson' has no attribute {name!r}")
+    if name in ("plots", "report") and find_spec("matplotlib") is None:
+        raise ModuleNotFoundError(
+            f"raphson.{name} needs matplotlib, which the extra raphson[plot] installs.",
+            name="matplotlib",
+        )
     module = import_module(f"raphson.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]

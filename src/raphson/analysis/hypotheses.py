@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import special
+from scipy.linalg import solve_triangular
 
 from raphson.analysis.profile import compare
 from raphson.arrays import Array
@@ -67,11 +68,11 @@ def wald_test(fit: Fit, contrasts: Any, value: Any) -> WaldTest:
         )
     estimate, spread = matrix[:, used] @ estimates[used], fit.root.of(matrix)
     se = np.linalg.norm(spread, axis=1)
-    if not (len(se) and (se > 0).all()) or np.linalg.matrix_rank(spread / se[:, None], 1e-7) < len(
-        se
-    ):
+    sound = 0 < len(se) <= spread.shape[1] and (se > 0).all()
+    upper = np.linalg.qr((spread / se[:, None]).T, "r") if sound else np.zeros((1, 1))
+    if not np.abs(upper.diagonal()).min() > 1e-7:
         raise ValueError("the contrasts must be independent, and each must have a positive error")
-    whitened = np.linalg.lstsq(spread / se[:, None], (estimate - value) / se)[0]
+    whitened = solve_triangular(upper, (estimate - value) / se, trans="T", check_finite=False)
     square, df = float(whitened @ whitened), len(se)
     if fit.family.has_dispersion:
         return WaldTest(

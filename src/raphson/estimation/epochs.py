@@ -17,6 +17,7 @@ from raphson.objectives.elastic import AllClasses
 from raphson.objectives.likelihood import Likelihood
 from raphson.objectives.stepping import FIELDS, LAG, RIDGE, SECOND, UNIT, VALUE
 from raphson.optimize.stochastic import SGD, Adam, Stochastic
+from raphson.runtime import stop_if_abandoned
 from raphson.sources import Rows
 
 _CHUNK = 2**20  # cells copied at a time, where rows cannot be read in place
@@ -165,6 +166,7 @@ class Epochs:
         """One epoch of a run of ``total`` updates. Averaging starts afresh at its update given."""
         before = averaging_from * self._batch
         for rows, order in self._chunks():
+            stop_if_abandoned()
             if 0 <= before < len(order):
                 self._learn(rows, order[:before], total)
                 self.start_averaging()

@@ -75,7 +75,8 @@ class ProximalNewton(Direction):
             # The decrement trusts the curvature, which age or one wild cell can inflate. By
             # convexity, slopes that are small beside the penalties need no such trust.
             assert self._quadratic is not None
-            rounding = noise * np.sqrt(np.abs(self._quadratic.diagonal) * rows * point.scale)
+            spread = noise * math.sqrt(rows * point.scale) + self.whole.model.blur
+            rounding = spread * np.sqrt(np.abs(self._quadratic.diagonal))
             return bool(
                 (np.abs(point.gradient) * gain**0.5 <= leeway * l1 + rounding)[l1 > 0].all()
             )

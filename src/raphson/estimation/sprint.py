@@ -88,7 +88,9 @@ def _newton(
         if failed or not decrement < (0.3 * last if count > 6 else math.inf):
             return None
         log.record("newton", value, decrement / 2, math.sqrt(gradient.dot(gradient)), length)
-        if decrement <= tolerance * model.scale(value):
+        # One wild cell can make much of a small step, and the errors would then lag behind it.
+        left = decrement / model.scale(value)
+        if left <= tolerance and (left <= 1e-3 * tolerance or model.drift(z, move) < 3e-5):
             factor = Cholesky(lower * _lower_triangle(len(z)), np.sqrt(hessian.diagonal()))
             return z, value, Step(-move, decrement, 1.0, factor, need)
         if log.nit >= log.max_iter:

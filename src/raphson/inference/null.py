@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -64,9 +65,16 @@ def null_space(model: Likelihood, kept: Array, free: Array) -> NullSpace:
 def gram_null_space(model: Likelihood, gram: Array | Bordered, free: Array) -> NullSpace:
     """That of a ``kept_gram``, among the free coefficients."""
     gram, at = submatrix(gram, free), np.flatnonzero(free)
-    dependent, vectors = dependencies(gram, 1e-11)
     if not isinstance(gram, Bordered):
+        # A rebased column is the small difference between others. Without it they can be all
+        # but dependent, so it goes first.
+        order = np.argsort(~np.isin(at % model.width, model.basis.mixed), kind="stable")
+        dependent, vectors = dependencies(gram[np.ix_(order, order)], 1e-11)
+        dependent, vectors = order[dependent], vectors[np.argsort(order)]
+        if (clean := _on_few_columns(model, gram, free, dependent, vectors)) is not None:
+            return _placed(dependent, clean, gram.diagonal(), at, model.size, 1e-13)
         return _placed(dependent, vectors, gram.diagonal(), at, model.size)
+    dependent, vectors = dependencies(gram, 1e-11)
     squares = gram.diagonal()
     if len(dependent) and len(gram.empty):
         # A level with no kept rows is free to be anything. Cancelling the other columns on
@@ -78,9 +86,41 @@ def gram_null_space(model: Likelihood, gram: Array | Bordered, free: Array) -> N
     return NullSpace.joined(found, NullSpace.units(at[gram.empty], model.size))
 
 
-def _placed(dependent: Array, vectors: Array, squares: Array, at: Array, size: int) -> NullSpace:
+def _on_few_columns(
+    model: Likelihood, gram: Array, free: Array, dependent: Array, vectors: Array
+) -> Array | None:
+    """The same null vectors, if they can do without user's columns that they barely touch.
+
+    A column that is nearly dependent magnifies rounding into what looks like a part in them.
+    """
+    basis = replace(model.basis, centre=0 * model.basis.centre)
+
+    if not len(dependent):
+        return None
+
+    def changed(change: Callable[[Array], Array], columns: Array) -> Array:
+        whole = np.zeros((columns.shape[1], model.size))
+        whole[:, free] = columns.T
+        return change(whole.reshape(-1, *model.shape)).reshape(whole.shape)[:, free].T
+
+    user, sizes = changed(basis.to_user, vectors), np.sqrt(gram.diagonal())
+    mixed = np.tile(np.isin(np.arange(model.width), basis.mixed), model.source.outputs)[free]
+    used = without_dust(user, sizes, 1e-4).any(axis=1) | (mixed & user.any(axis=1))
+    if not (mixed.any() or without_dust(user, sizes)[~used].any()):
+        return None
+    axes = changed(basis.from_user, 1.0 * (np.arange(len(used))[:, None] == np.flatnonzero(used)))
+    few = axes.T @ gram @ axes
+    found = axes @ without_dust(dependencies(few, 1e-11)[1], np.sqrt(few.diagonal()))
+    if found.shape != vectors.shape or np.linalg.cond(found[dependent]) > 1e12:
+        return None
+    return np.asarray(found @ np.linalg.inv(found[dependent]))
+
+
+def _placed(
+    dependent: Array, vectors: Array, squares: Array, at: Array, size: int, dust: float = 1e-9
+) -> NullSpace:
     """Dependencies among the coefficients ``at``, as a null space of them all."""
-    found = sparse.csc_array(without_dust(vectors, np.sqrt(squares)))
+    found = sparse.csc_array(without_dust(vectors, np.sqrt(squares), dust))
     shape = size, len(dependent)
     return NullSpace(
         at[dependent], sparse.csc_array((found.data, at[found.indices], found.indptr), shape)

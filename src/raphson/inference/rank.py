@@ -89,18 +89,22 @@ def _ending_apart(null: Array, sizes: Array, dust: float) -> NullSpace:
 
     Those columns are the ones that earlier ones reproduce, in whatever order they were found.
     """
-    null, left, dependent = null.copy(), np.ones(null.shape[1], bool), np.zeros(null.shape[1], int)
-    units = np.where(sizes > 0, sizes, 1.0)[:, None]
+    vectors, units = null.T.copy(), np.where(sizes > 0, sizes, 1.0)
+    ends, lengths = np.zeros(len(vectors), int), np.zeros(len(vectors))
+    left, touched = np.ones(len(vectors), bool), np.arange(len(vectors))
     while left.any():
-        last = np.flatnonzero(null[:, left].any(axis=1))[-1]
-        k = int(np.argmax(left * np.abs(null[last]) / np.abs(null * units).max(axis=0)))
-        dependent[k], left[k], pivot = last, False, null[:, k] / null[last, k]
-        touched = np.flatnonzero(null[last])
-        taken = np.outer(pivot, null[last, touched])
-        rest = null[:, touched] - taken
-        null[:, touched] = np.where(np.abs(rest) > dust * np.abs(taken), rest, 0)
-        null[:, k] = pivot
-    return NullSpace(dependent, sparse.csc_array(null))
+        fresh = touched[left[touched]]
+        ends[fresh] = len(units) - 1 - np.argmax(vectors[fresh, ::-1] != 0, axis=1)
+        lengths[fresh] = np.abs(vectors[fresh] * units).max(axis=1)
+        last = ends[left].max()
+        k = int(np.argmax(left * np.abs(vectors[:, last]) / lengths))
+        pivot, touched = vectors[k] / vectors[k, last], np.flatnonzero(vectors[:, last])
+        cells = np.ix_(touched, np.flatnonzero(pivot))
+        taken = np.outer(vectors[touched, last], pivot[pivot != 0])
+        rest = vectors[cells] - taken
+        vectors[cells] = np.where(np.abs(rest) > dust * np.abs(taken), rest, 0)
+        vectors[k], left[k] = pivot, False
+    return NullSpace(ends, sparse.csc_array(vectors.T))
 
 
 def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpace]:
@@ -134,15 +138,30 @@ def find_rank(model: Likelihood, precision: float) -> tuple[Likelihood, NullSpac
     null = without_dust(null, sizes, dust)
     if isinstance(gram, Bordered):
         # Its better columns are blends of levels, which may now be the ones to go.
-        empty = NullSpace.units(gram.empty, width)
-        return given, NullSpace.joined(_ending_apart(null, sizes, dust), empty)
+        found = NullSpace.joined(
+            _ending_apart(null, sizes, dust), NullSpace.units(gram.empty, width)
+        )
+        return given if model is given else _rebased_without(given, found.dependent), found
     last = width - 1 - np.argmax(null[::-1] != 0, axis=0)
     vectors = sparse.csc_array(null[:, np.argsort(last)])
     return model, NullSpace(np.flatnonzero(aliased), vectors)
 
 
-def recondition(model: Likelihood, hessian: Array, free: Array) -> Likelihood | None:
-    """Better coordinates for a Hessian that the fitted weights have made ill conditioned."""
+def _rebased_without(model: Likelihood, aliased: Array) -> Likelihood:
+    """Well-conditioned columns that owe nothing to the aliased ones, with the same intercept."""
+    free = ~np.isin(np.arange(model.width), aliased)
+    for _ in range(3):
+        gram = _single(model).gram(portable(lambda rows: rows.ones()))
+        if (better := recondition(model, gram, free, int(model.intercept))) is None:
+            break
+        model = better
+    return model
+
+
+def recondition(
+    model: Likelihood, hessian: Array, free: Array, first: int = 0
+) -> Likelihood | None:
+    """Better coordinates, from column ``first`` on, for an ill-conditioned Hessian."""
     at, blends = dependencies(blanked(hessian, free), SUSPECT)
-    useful = free[at] & (hessian.diagonal()[at] > 0)
+    useful = free[at] & (hessian.diagonal()[at] > 0) & (at >= first)
     return _rebased(model, at[useful], blends[:, useful]) if useful.any() else None

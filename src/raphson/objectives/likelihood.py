@@ -235,6 +235,11 @@ class Likelihood:
             return max(2 * abs(value), 1e-13 * self._magnitude, 1e-300) / len(self.source)
         return min(self.tally.weight / len(self.source), 1.0)  # tiny weights must not loosen it
 
+    @property
+    def blur(self) -> float:
+        """How far rounding the fitted means can move the slope along a column of unit curvature."""
+        return 1e-15 * math.sqrt(self._magnitude)
+
     @cached_property
     def _magnitude(self) -> float:
         return self.tally.size(self.family)

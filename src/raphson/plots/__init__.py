@@ -1,4 +1,5 @@
-"""Plots. They need matplotlib, from the extra ``raphson[plot]``; each takes and returns axes."""
+"""Plots. They need matplotlib, from the extra ``raphson[plot]``; all but ``race`` take and
+return axes."""
 
 from raphson.plots.coefficients import forest
 from raphson.plots.convergence import cobweb, gap, paths, race
