@@ -290,5 +290,6 @@ def test_a_path_does_not_depend_on_a_large_mean_of_the_response():
 
     found = rp.path(X, y + 1e5)
     slopes = (y - y.mean() - (X - X.mean(axis=0)) @ found.coef.iloc[-1, 1:]) @ X
+    pull = found.table["l1"].iloc[-1] * np.sign(found.coef.iloc[-1, 1:])
 
-    assert np.abs(slopes).max() == pytest.approx(found.table["l1"].iloc[-1], rel=0.05)
+    assert np.abs((slopes - pull) / X.std(axis=0))[pull != 0].max() < 1e-8

@@ -69,7 +69,7 @@ def wald_test(fit: Fit, contrasts: Any, value: Any) -> WaldTest:
     estimate, spread = matrix[:, used] @ estimates[used], fit.root.of(matrix)
     se = np.linalg.norm(spread, axis=1)
     sound = 0 < len(se) <= spread.shape[1] and (se > 0).all()
-    upper = np.linalg.qr((spread / se[:, None]).T, "r") if sound else np.zeros((1, 1))
+    upper = np.asarray(np.linalg.qr((spread / se[:, None]).T, "r")) if sound else np.zeros((1, 1))
     if not np.abs(upper.diagonal()).min() > 1e-7:
         raise ValueError("the contrasts must be independent, and each must have a positive error")
     whitened = solve_triangular(upper, (estimate - value) / se, trans="T", check_finite=False)
