@@ -46,13 +46,17 @@ class Timing:
     note: str = ""
 
 
-def _clock(fit):
-    time.sleep(0.15)  # lets the previous call's BLAS or OpenMP threads stop spinning
+def timed(fit):
     start = time.perf_counter()
     answer = fit()
     if isinstance(answer, Reported):
         return answer.seconds, answer.answer
     return time.perf_counter() - start, answer
+
+
+def _clock(fit):
+    time.sleep(0.15)  # lets the previous call's BLAS or OpenMP threads stop spinning
+    return timed(fit)
 
 
 def _best(fit, first):

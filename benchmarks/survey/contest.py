@@ -14,7 +14,7 @@ from functools import cache, partial
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from benchmarks.race import Reported
+from benchmarks.race import timed
 from benchmarks.survey.rows import Peer
 
 PATIENCE = 4.0  # seconds for one fit, and for a search that can be cut short
@@ -63,18 +63,10 @@ def _settle():
             return
 
 
-def _clock(fit):
-    start = time.perf_counter()
-    answer = fit()
-    if isinstance(answer, Reported):
-        return answer.seconds, answer.answer
-    return time.perf_counter() - start, answer
-
-
 def _best(fit, guess):
     _settle()
     repeats = 100 if guess < 0.001 else int(np.clip(0.25 / guess, 1, 30))
-    return min(_clock(fit)[0] for _ in range(repeats))
+    return min(timed(fit)[0] for _ in range(repeats))
 
 
 def _search(peer, excess, slack, to_beat, ours):
@@ -94,14 +86,14 @@ def _search(peer, excess, slack, to_beat, ours):
         k = loose + 1 if peer.climbs else (loose + tight) // 2
         try:
             with _within(limit):
-                seconds, answer = _clock(calls[k])
+                seconds, answer = timed(calls[k])
         except Overtime:
             if to_beat < np.inf:
                 return found or "slower"
             tight, why = k, limit
             continue
         if seconds < 0.03 or (to_beat < 0.01 and seconds < 0.1):  # it may have been a cold start
-            seconds = min(seconds, *(_clock(calls[k])[0] for _ in range(1 + (seconds < 0.01))))
+            seconds = min(seconds, *(timed(calls[k])[0] for _ in range(1 + (seconds < 0.01))))
         if accurate := (gap := excess(answer)) <= slack:
             tight, found = k, (seconds, calls[k])
         else:
@@ -116,7 +108,7 @@ def _search(peer, excess, slack, to_beat, ours):
 
 
 def contest(task, alone=False):
-    guess, answer = _clock(task.ours)  # compiles the kernels, or loads them
+    guess, answer = timed(task.ours)  # compiles the kernels, or loads them
     guess = min(guess, _best(task.ours, guess))
     outcome = Outcome(min(guess, _best(task.ours, guess)) if guess < 0.5 else guess)
     if alone:
