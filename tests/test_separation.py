@@ -216,3 +216,18 @@ def test_a_column_that_hardly_varies_within_levels_stays_finite(seed, within):
     theirs = sm.GLM(y[g > 0], columns[g > 0], sm.families.Poisson()).fit()
 
     np.testing.assert_allclose(fit.coef[1:3] * [1, within], theirs.params[:2], rtol=1e-4)
+
+
+def test_a_slight_but_real_part_in_a_separating_direction_counts():
+    rng = np.random.default_rng(0)
+    start, length = rng.integers(0, 10**8, 300) * 1.0, rng.integers(0, 60, 300) * 1.0
+    late = np.arange(300) < 30
+    y = rng.poisson(2, 300) * ~late
+    X = np.c_[start, length, start + length + 1e7 * late]
+    with pytest.warns(rp.SeparationWarning):
+        fit = rp.glm(X, y, family="poisson")
+    columns = sm.add_constant(X[~late, :2] / [1e8, 60])
+    theirs = sm.GLM(y[~late], columns, sm.families.Poisson()).fit()
+
+    assert fit.diverging == ["x1", "x2", "x3"]
+    np.testing.assert_allclose(fit.predict(X), np.r_[np.zeros(30), theirs.fittedvalues], 1e-5)

@@ -93,10 +93,9 @@ def _on_few_columns(
 
     A column that is nearly dependent magnifies rounding into what looks like a part in them.
     """
-    basis = replace(model.basis, centre=0 * model.basis.centre)
-
     if not len(dependent):
         return None
+    basis = replace(model.basis, centre=0 * model.basis.centre)
 
     def changed(change: Callable[[Array], Array], columns: Array) -> Array:
         whole = np.zeros((columns.shape[1], model.size))
@@ -112,6 +111,9 @@ def _on_few_columns(
     few = axes.T @ gram @ axes
     found = axes @ without_dust(dependencies(few, 1e-11)[1], np.sqrt(few.diagonal()))
     if found.shape != vectors.shape or np.linalg.cond(found[dependent]) > 1e12:
+        return None
+    # A slight part that is real, such as a duration's beside two dates, leaves a trace.
+    if (np.abs(gram @ found) > 1e-11 * np.outer(sizes, sizes @ np.abs(found))).any():
         return None
     return np.asarray(found @ np.linalg.inv(found[dependent]))
 
