@@ -165,7 +165,7 @@ class _Averages:
         usual = ~self.moved(shifts, slice(self.count, None))
         low, high = shifts[0, usual].min(), shifts[0, usual].max()
         degree, curve = math.ceil(12 + 8 * (high - low)), None
-        unbounded = np.isinf(self.fit.family.domain).all() and self.fit.family.link != "cauchit"
+        unbounded = not self.fit.family.edges and self.fit.family.link != "cauchit"
         if self.count == 1 and unbounded and high > low and degree < usual.sum() - 1:
             nodes, first = chebyshev.chebpts1(degree + 1), np.eye(len(rest), 1)
             places = low + (high - low) * (nodes + 1) / 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import sparse
@@ -74,19 +74,13 @@ def run_chosen(
         objective, start = _coordinates(state, model, solver, known)
     elif known and not settings.firth and (known.need == need or state.model.family.canonical):
         start = known if np.array_equal(known.x, x) else x
-    hope, verdicts = tolerance, dict[Point, Run]()
+    hope = tolerance
 
+    @lru_cache(1)  # the point that ends the run has just been judged
     def judged(point: Point) -> Run:
-        if point not in verdicts:
-            verdicts.clear()
-            exact = objective is model and (
-                point.need == "observed" or state.model.family.canonical
-            )
-            at = objective.embed(point.x) if isinstance(objective, Subspace) else point.x
-            verdicts[point] = descend(
-                model, point if exact else at, judge, Log(0), within(tolerance)
-            )
-        return verdicts[point]
+        exact = objective is model and (point.need == "observed" or state.model.family.canonical)
+        at = objective.embed(point.x) if isinstance(objective, Subspace) else point.x
+        return descend(model, point if exact else at, judge, Log(0), within(tolerance))
 
     def done(point: Point, step: Step) -> bool:
         nonlocal hope

@@ -14,7 +14,8 @@ from raphson.estimation.firth import with_rough_curvature
 from raphson.estimation.floor import floored
 from raphson.estimation.start import default_start, inside
 from raphson.estimation.state import Estimate
-from raphson.linalg import damped_cholesky
+from raphson.inference.covariance import embedded_root
+from raphson.linalg import damped_cholesky, submatrix
 from raphson.objectives.firth import Firth
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.loop import descend, within
@@ -77,8 +78,7 @@ class Restriction:
         inner = default_start(model, free) if state.status == "boundary" else z
         hessian = model(inner, "expected").hessian
         assert hessian is not None
-        root = np.zeros((model.size, free.sum()))
-        root[free] = damped_cholesky(hessian[np.ix_(free, free)]).inverse_root()
+        root = embedded_root(damped_cholesky(submatrix(hessian, free)), free).full()
         picked = np.eye(model.size)[at].reshape(-1, *model.shape)
         fixed = model.basis.pull_back(picked).reshape(len(at), -1)
         q, r = np.linalg.qr((fixed @ root).T, mode="complete")

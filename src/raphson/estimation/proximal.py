@@ -15,7 +15,6 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.design.dense import NARROW
-from raphson.families import Gaussian
 from raphson.linalg import cholesky
 from raphson.objectives.elastic import AllClasses, ElasticNet, FromGram, Kinked
 from raphson.objectives.likelihood import LARGEST_HESSIAN, Likelihood
@@ -55,7 +54,7 @@ class ProximalNewton(Direction):
         size, entries = classes * model.width, len(source) * source.entries_per_row * classes
         self._wide = is_wide(model, model.width)
         self._compiled = size > _WORTH_COMPILING / (1 + 3 * source.layout.block.compiled)
-        self._linear = model.family == Gaussian()
+        self._linear = model.linear
         # What a Hessian costs, in gradients.
         self._price = 1 + source.entries_per_row * max(classes * (classes - 1) / 8, 1) / 70
         if self._wide or model.barrier or entries * self._price < _CHEAP:

@@ -16,7 +16,6 @@ from raphson.arrays import Array
 from raphson.design.block import Expanded
 from raphson.estimation.boundary import is_interior
 from raphson.estimation.state import Estimate, Settings
-from raphson.families.base import Information
 from raphson.inference.existence import proves_existence
 from raphson.inference.null import NullSpace
 from raphson.inference.rank import plainly_independent
@@ -48,9 +47,8 @@ def sprint(model: Likelihood, z: Array, settings: Settings, log: Log) -> Estimat
     stretch = from_null and settings.solver is None and model.family.link == "logit"
     if reached := _newton(model, z, settings.tol or _TOLERANCE, stretch, log):
         z, value, step = reached
-        kind: Information = "expected" if step.need == "expected" else "observed"
         sound = plainly_independent(model, step.factor, settings.precision)
-        if sound and proves_existence(model, z, step.vector, kind):
+        if sound and proves_existence(model, z, step.vector, model.information("observed")):
             every, none = np.ones(len(z), bool), NullSpace.empty(len(z))
             z, value = z + step.vector, value - step.decrement / 2
             null = log.rows[before[2]].fun if from_null else None

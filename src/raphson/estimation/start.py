@@ -57,7 +57,7 @@ def default_start(model: Likelihood, free: Array) -> Array:
         level = level - total / model.tally.weight
     if model.intercept:
         z[0] = level
-    elif model.width and model.family != Gaussian() and model.family.link != "logit":
+    elif model.width and not model.linear and model.family.link != "logit":
         z = _nearest_constant(model, level, free)
     if not model.family.edges or (offset is None and model.intercept):
         return z

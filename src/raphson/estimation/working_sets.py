@@ -14,7 +14,6 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.estimation.proximal import ProximalNewton, is_wide
-from raphson.families import Gaussian
 from raphson.objectives.elastic import AllClasses, ElasticNet, Kinked
 from raphson.objectives.likelihood import Likelihood
 from raphson.optimize.directions import Step
@@ -38,7 +37,7 @@ class WorkingSets:
         # Least squares on all the columns needs no pass after its Hessian, for ``count`` fits.
         narrow = model.width < min(30 * count, len(model.source))
         repaid = narrow and not is_wide(model, model.width)
-        self._fewest = model.width if repaid and model.family == Gaussian() else _FEWEST
+        self._fewest = model.width if repaid and model.linear else _FEWEST
         self._lone = count == 1
         self._keep = np.zeros(model.width, bool)
         self._solver: ProximalNewton | None = None

@@ -199,12 +199,8 @@ class Predictor:
             raise DataError(f"{place} cannot be predicted. Rows: {'; '.join(problems)}.")
         return Scored(design, eta, invalid, tuple(problems))
 
-    @cached_property
-    def _bounded(self) -> bool:
-        return self.family.domain != (-np.inf, np.inf)
-
     def _in_domain(self, eta: Array) -> bool:
-        if not self._bounded:
+        if not self.family.edges:
             return True
         low, high = self.family.domain
         return bool(((low < eta) & (eta < high)).all())

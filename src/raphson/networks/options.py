@@ -66,7 +66,7 @@ class Options:
 def output_family(family: str | Family, link: str | None) -> Family:
     """A network's outputs are unbounded, so its link must give a valid mean for any of them."""
     chosen = resolve(family, link)
-    if not np.isfinite(chosen.domain).any() and chosen.link != "inverse":
+    if not chosen.edges and chosen.link != "inverse":
         return chosen
     if link is None and chosen.link == chosen.links[0]:
         return resolve(chosen, "log")

@@ -9,7 +9,6 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.estimation import Estimate
 from raphson.estimation.newton import holds, least_pivot
-from raphson.families import Gaussian
 from raphson.inference.rank import SUSPECT
 from raphson.linalg import Cholesky, cholesky
 from raphson.objectives.elastic import CANCELLED
@@ -32,7 +31,7 @@ class Expansion:
         self._hessian = self._point.hessian
         self._target = self._hessian @ z - self._point.gradient
         self._lengths = np.sqrt(self._hessian.diagonal())
-        self._exact = model.family == Gaussian()
+        self._exact = model.linear
 
     def minimum(self, free: Array) -> tuple[float, Array] | None:
         """Half the least deviance over the ``free`` coefficients, and where it is.

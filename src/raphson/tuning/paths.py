@@ -184,7 +184,7 @@ def path(
         progress=progress,
         memory=memory,
     )
-    with working(request, progress) as (inputs, new_log):
+    with working(request) as (inputs, new_log):
         found = trace(request, inputs, request.likelihood(inputs), wish, new_log)
     if inputs.missing:
         warn(MissingDataWarning, verdicts.missing(inputs))

@@ -159,8 +159,9 @@ def cv(
         tol=tol,
         max_iter=max_iter,
         threads=threads,
+        progress=progress,
     )
-    with working(request, progress, in_memory=True) as (inputs, new_log):
+    with working(request, in_memory=True) as (inputs, new_log):
         assigned, model = assign(inputs, table, folds, groups, seed), request.likelihood(inputs)
         found, losses, weights_held = trace(request, inputs, model, wish, new_log), [], []
         dealt = isinstance(folds, Integral)

@@ -34,14 +34,14 @@ _ABREAST = 100  # penalties
 
 @contextmanager
 def working(
-    request: Request, progress: bool | None, *, in_memory: bool = False
+    request: Request, *, in_memory: bool = False
 ) -> Iterator[tuple[Inputs, Callable[[], Log]]]:
     """The request's rows, and a maker of logs that share one line of progress."""
     first = Log(1000 if request.max_iter is None else request.max_iter)
     with (
         serial_blas,
         np.errstate(all="ignore"),
-        progress_line(progress) as watch,
+        progress_line(request.progress) as watch,
         nullcontext(readable(request).read()) if in_memory else opened(request) as inputs,
         refusing_overflow(inputs),
     ):
