@@ -1,7 +1,8 @@
 """A quick race in one process: a short ladder of tolerances, and no patience with losers.
 
 Tolerances are found on one thread, which leaves none spinning. The quickest peers are then timed
-both that way and on all threads, and get the better time.
+both that way and on all threads, and get the better time. raphson takes turns with them, since a
+machine's speed drifts.
 """
 
 import inspect
@@ -109,8 +110,7 @@ def _search(peer, excess, slack, to_beat, ours):
 
 def contest(task, alone=False):
     guess, answer = timed(task.ours)  # compiles the kernels, or loads them
-    guess = min(guess, _best(task.ours, guess))
-    outcome = Outcome(min(guess, _best(task.ours, guess)) if guess < 0.5 else guess)
+    outcome = Outcome(min(guess, _best(task.ours, guess)))
     if alone:
         return outcome
 
@@ -133,12 +133,15 @@ def contest(task, alone=False):
             {tuple: found, float: outcome.bounds, str: outcome.others}[type(result)][name] = result
     outcome.excess = float(np.max(ours - least))
 
-    quickest = min((seconds for seconds, _ in found.values()), default=np.inf)
-    for name, (seconds, call) in found.items():
-        if seconds <= REACH * quickest:
-            if seconds < 0.25:
-                with _pools().limit(limits=1):
-                    seconds = min(seconds, _best(call, seconds))
-            seconds = min(seconds, _best(call, seconds))
-        outcome.times[name] = seconds
+    times = outcome.times = {name: seconds for name, (seconds, _) in found.items()}
+    close = [name for name, seconds in times.items() if seconds <= REACH * min(times.values())]
+    guess, turns = outcome.ours, []
+    for threads in (1, None):
+        if guess < 0.5:
+            turns.append(_best(task.ours, guess))
+        for name in close:
+            if threads is None or times[name] < 0.25:
+                with _pools().limit(limits=threads):
+                    times[name] = min(times[name], _best(found[name][1], times[name]))
+    outcome.ours = min(turns, default=guess)
     return outcome
