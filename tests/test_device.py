@@ -1,9 +1,10 @@
-"""Arrays on a device that NumPy cannot read. PyTorch's are tested too where it is installed."""
+"""Arrays on a device that NumPy cannot read, and those of PyTorch and CuPy where installed."""
 
 import importlib.util
 import subprocess
 import sys
 import warnings
+from functools import partial
 
 import array_api_strict as strict
 import numpy as np
@@ -21,19 +22,28 @@ from raphson.families import special
 from raphson.inference import sandwich
 
 CARD = strict.Device("device1")
-LIBRARIES = ["strict", *["torch"] * bool(importlib.util.find_spec("torch"))]
+PLACES = {"strict": partial(strict.asarray, device=CARD)}
+if importlib.util.find_spec("torch"):
+    import torch
+
+    PLACES["torch"] = torch.tensor
+    if torch.cuda.is_available():
+        PLACES["cuda"] = partial(torch.tensor, device="cuda")
+if importlib.util.find_spec("cupy"):
+    import cupy
+
+    if cupy.cuda.is_available():
+        PLACES["cupy"] = cupy.asarray
 N = 1500
 
 
-@pytest.fixture(params=LIBRARIES)
+@pytest.fixture(params=PLACES)
 def put(request):
-    if request.param == "torch":
-        return importlib.import_module("torch").tensor
-    return lambda values: strict.asarray(values, device=CARD)
+    return PLACES[request.param]
 
 
 def get(array):
-    return np.from_dlpack(array, device="cpu")
+    return np.from_dlpack(array, device="cpu", copy=True)
 
 
 @pytest.fixture
