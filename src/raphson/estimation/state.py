@@ -39,8 +39,13 @@ class Settings:
 
     def starts_at_null(self, model: Likelihood) -> bool:
         """Whether the start is the best model with the intercept alone, given that there is one."""
-        bare = self.start is None and model.source.layout.offset is None
-        return bare and model.intercept and model.family.canonical
+        family = model.family
+        if self.start is not None or not model.intercept:
+            return False
+        if model.source.layout.offset is not None:
+            return family.name == "poisson" and family.canonical
+        low, high = family.domain
+        return family.canonical or bool(low < model.tally.null_eta(family) < high)
 
     def tolerance(self, model: Likelihood) -> float:
         """For the decrement, before a last step that all but squares it."""
