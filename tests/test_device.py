@@ -64,6 +64,7 @@ def fetched(monkeypatch):
     monkeypatch.setattr(Device, "special", as_a_gpu_would)
     monkeypatch.setattr(source, "_VALUES", 1000)
     monkeypatch.setattr(block, "_STRIP", 2400)
+    monkeypatch.setattr(block, "_PANEL", 2)
     return shapes
 
 
@@ -208,7 +209,9 @@ def test_firth_and_the_lasso_work_on_copies(put, monkeypatch, options):
 
 
 @pytest.mark.parametrize("family", ["binomial", "multinomial", "poisson"])
-def test_a_preview_leaves_one_hessian_of_all_the_rows(put, monkeypatch, family):
+@pytest.mark.parametrize("wide", [0, 300])
+def test_a_preview_leaves_one_hessian_of_all_the_rows(put, monkeypatch, family, wide):
+    monkeypatch.setattr(preview, "_WIDE", wide)
     monkeypatch.setattr(preview, "_WORK", 0)
     X, y = sample(family, None, 150_000)
     sizes, half_gram = [], block.DeviceBlock.half_gram

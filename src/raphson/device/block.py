@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,10 @@ from raphson.arrays import Array
 from raphson.design import Basis, Block
 from raphson.design.dense import find_centre
 from raphson.device.array import DeviceArray
+from raphson.sources.base import added
 
 _STRIP = 2**26  # cells in float64 at a time: enough to outlast the launch of a kernel
+_PANEL = 256  # columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,12 +111,19 @@ class DeviceBlock(Block):
         return out
 
     def half_gram(self, w: Array) -> Array:
-        inner: Any = 0.0
-        edge: Any = 0.0
-        for rows, x in self.strips(centred=True):
-            inner, edge = inner + x.T @ (x * w[rows][:, None]), edge + w[rows] @ x
-        half, first = np.zeros((self.width, self.width)), int(self.intercept)
-        half[first:, first:] = np.asarray(inner) / 2
+        """Only the panels on and above the diagonal are formed, since no library has a syrk."""
+        starts, first = range(0, len(self.at), _PANEL), int(self.intercept)
+
+        def products(rows: slice, x: Any) -> list[Any]:
+            scaled = x * w[rows][:, None]
+            return [w[rows] @ x, *(x[..., j : j + _PANEL].T @ scaled[..., j:] for j in starts)]
+
+        edge, *panels = added(starmap(products, self.strips(centred=True)))
+        half = np.zeros((self.width, self.width))
+        for j, panel in zip(starts, panels, strict=True):
+            run = slice(first + j, first + j + _PANEL)
+            half[run, run.start :] = np.asarray(panel)
+            half[run, run] /= 2
         if self.intercept:
             half[0] = np.r_[w.sum() / 2, np.asarray(edge)]
         return half

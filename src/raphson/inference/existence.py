@@ -72,7 +72,7 @@ def proves_existence(model: Likelihood, z: Array, step: Array, information: Info
     step removes all of some residual, so asking for less than half leaves room for rounding.
     """
     # With a canonical link, the share removed is at most twice the change in eta.
-    if model.family.canonical and model.source.reach(step) < 0.25:
+    if model.family.canonical and model.reach(step) < 0.25:
         return True
 
     def work(rows: Rows) -> bool:

@@ -287,6 +287,15 @@ class Likelihood:
             diagonal += self.ridge.diagonal(self.family.shape)
         return Operator(times, diagonal.ravel(), *first_row)
 
+    @cached_property
+    def _measured(self) -> dict[bytes, float]:
+        """The reach of the last step whose drift took a pass."""
+        return {}
+
+    def reach(self, step: Array) -> float:
+        """A bound on the change that a step makes in any linear predictor, known without a pass."""
+        return self._measured.get(step.tobytes()) or self.source.reach(step)
+
     def drift(self, z: Array, step: Array) -> float:
         """Roughly the largest relative change in a row's information that a step makes."""
         relative = self.family.function.exponent is not None
@@ -297,7 +306,10 @@ class Likelihood:
             change = rows.block.times(step.reshape(self.shape))
             return float(np.abs(change / self.eta(rows, z) if relative else change).max())
 
-        return max(self.source.each(portable(work)))
+        largest = max(self.source.each(portable(work)))
+        if not relative:
+            vars(self)["_measured"] = {step.tobytes(): largest}
+        return largest
 
     def pearson(self, z: Array) -> float:
         """Pearson's statistic."""
