@@ -6,23 +6,25 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from functools import cache
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from raphson.arrays import Array
 from raphson.runtime import notice
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
+_COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}  # no kernel is called from C
 # Sums may be reordered, but NaN and infinity must flow through: input checks rely on it.
-LOOSE = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+LOOSE = {"fastmath": {"reassoc", "contract"}, **_COMMON}
 # For arithmetic whose accuracy lies in the order of its operations.
-ORDERED = {"fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+ORDERED = {"fastmath": {"contract"}, "forceinline": True, **_COMMON}
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -74,6 +76,18 @@ def uncounted(loop: Loop) -> Loop:
 def inlined(helper: Loop) -> Loop:
     """Let kernels call a function that allocates nothing, as if it were written out in them."""
     return cast(Loop, register_jitable(**LOOSE, _nrt=False, forceinline=True)(helper))
+
+
+@cache
+def register_loss(loss: Callable[[Any, Any, float], Any]) -> None:
+    """Let kernels call a row's loss. ``inlined`` would compile it anew for each kind of caller."""
+    shared = numba.njit(**ORDERED, _nrt=False, no_cpython_wrapper=True)(loss)
+
+    def call(eta: Any, y: Any, parameter: Any) -> Any:
+        return shared(eta, y, parameter)
+
+    call.__qualname__ = f"call_{loss.__name__}"
+    overload(loss, jit_options=ORDERED, strict=False)(lambda eta, y, parameter: call)
 
 
 def frozen(array: Array) -> Array:

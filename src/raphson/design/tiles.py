@@ -11,18 +11,17 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import LANES, prefetch, tile_one, tile_three, tile_two
-from raphson.jit import compiled, frozen
+from raphson.jit import compiled, frozen, uncounted
 
 _STRIP = 3072  # cells
 
 
 def _lower_gram(
-    x: Array, by_rows: bool, centre: Array, root: Array, last: Array, out: Array
+    x: Array, by_rows: bool, centre: Array, root: Array, last: Array, memory: Array, out: Array
 ) -> None:
     """The lower triangle of S'S for S = [root * (x - centre), root, last]; x may be transposed."""
     d, width = len(centre), len(out)
     step, groups = _STRIP // width, width // LANES
-    memory = np.zeros(step * width + 8)
     skip = (64 - np.intp(memory.ctypes.data) % 64) // 8  # no vector then straddles cache lines
     strip = memory[skip : skip + step * width].reshape(step, width)
     share = 8 * (step * d // (groups * (groups + 1) // 2) // 8 + 1)
@@ -62,7 +61,7 @@ def _lower_gram(
                 j, left, ahead = j + done * LANES, left - done, ahead + done * share
 
 
-_kernel = compiled(_lower_gram, simd)
+_kernel = uncounted(compiled(_lower_gram, simd))
 
 
 def narrow_gram(x: Array, centre: Array, root: Array, last: Array | None) -> Array:
@@ -76,6 +75,7 @@ def narrow_gram(x: Array, centre: Array, root: Array, last: Array | None) -> Arr
         centre,
         root,
         root[:0] if last is None else last,
+        np.zeros(_STRIP + 8),
         out,
     )
     return np.where(np.tri(size, dtype=bool), out[:size, :size], out[:size, :size].T)

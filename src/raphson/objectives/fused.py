@@ -8,14 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
 from raphson.arrays import Array
 from raphson.design import simd
 from raphson.design.simd import LANES, four_back, four_products
 from raphson.families import inline
 from raphson.families.base import Information, Rowwise
-from raphson.jit import ORDERED, compiled, frozen
+from raphson.jit import compiled, frozen, register_loss
 from raphson.sources import Rows
 
 _STRIP = 3200  # cells: the second reading of a strip finds it in the nearest cache
@@ -25,7 +24,7 @@ _lock = threading.Lock()
 
 
 def _build(function: Any) -> Callable[..., float]:
-    register_jitable(**ORDERED)(function)
+    register_loss(function)
 
     def sweep(
         x: Array,

@@ -8,7 +8,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from raphson.arrays import Array
-from raphson.jit import LOOSE, ORDERED, inlined
+from raphson.jit import LOOSE, inlined, register_loss
 
 
 def softmax(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
@@ -32,7 +32,7 @@ def given(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]
 
 
 def _single(function: Any) -> Any:
-    register_jitable(**ORDERED)(function)
+    register_loss(function)
 
     def single(eta: Array, y: Array, i: int, parameter: float) -> tuple[float, float]:
         loss, eta[0], _, curvature = function(eta[0], y[i], parameter)
@@ -60,7 +60,7 @@ def strip_slopes(loss: Any, scoring: bool = False) -> Any:
                 ys[n] = value if scoring else curvature
 
     else:
-        register_jitable(**ORDERED)(loss)
+        register_loss(loss)
 
         def slopes(eta: Array, ys: Array, count: int, parameter: float) -> None:
             for n in range(count):  # a loop of its own, which vectorises

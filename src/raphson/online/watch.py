@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from numba.extending import register_jitable
-
 from raphson.arrays import Array
-from raphson.jit import LOOSE, inlined
+from raphson.jit import inlined
 from raphson.online import tally as t
 
 _ERRORS = 6.0  # standard errors: a long stream is looked at very many times
@@ -13,11 +11,11 @@ _MATERIAL = 0.25  # standard deviations: a long stream makes any trifle signific
 _FEWEST = 24  # rows on each side
 
 
-@register_jitable(**LOOSE)  # type: ignore[untyped-decorator]
+@inlined
 def _shift(total: float, squares: float, n: float, others: float, variance: float) -> float:
     """The window's mean if it stands out. Its own variance discounts a single wild row."""
     mean = total / n
-    noise = max(variance, squares / n - mean * mean) * (1 / n + 1 / max(others, 1))
+    noise = max(variance, squares / n - mean * mean) * (1 / n + 1 / max(others, 1.0))
     clear = others >= _FEWEST and mean * mean > max(_ERRORS**2 * noise, _MATERIAL**2 * variance)
     return mean if clear else 0.0
 
@@ -32,7 +30,7 @@ def _noticed(tally: Array, y: float, loss: float) -> bool:
     tally[t.LOSS_SUM] += loss
     tally[t.LOSS_SQUARES] += loss * loss
     n = tally[t.WINDOW]
-    if n < _FEWEST or int(n) % 8:
+    if n < _FEWEST or n % 8:
         return False
     if not tally[t.NOTICED]:
         before, variance = tally[t.ROWS_BEFORE], tally[t.VARIANCE_BEFORE]
@@ -40,7 +38,7 @@ def _noticed(tally: Array, y: float, loss: float) -> bool:
             tally[t.NOTICED] = rows
         elif _shift(tally[t.LOSS_SUM], tally[t.LOSS_SQUARES], n, before, variance) > 0:
             tally[t.NOTICED] = -rows
-    if n >= min(max(rows / 3, 2 * _FEWEST), 20_000):
+    if n >= min(max(rows / 3, 2.0 * _FEWEST), 2e4):
         mean = tally[t.LOSS_SUM] / n
         tally[t.Y_BEFORE], tally[t.ROWS_BEFORE] = tally[t.MEAN], n
         tally[t.LOSS_BEFORE] += mean
