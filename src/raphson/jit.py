@@ -81,13 +81,14 @@ def inlined(helper: Loop) -> Loop:
 @cache
 def register_loss(loss: Callable[[Any, Any, float], Any]) -> None:
     """Let kernels call a row's loss. ``inlined`` would compile it anew for each kind of caller."""
-    shared = numba.njit(**ORDERED, _nrt=False, no_cpython_wrapper=True)(loss)
 
     def call(eta: Any, y: Any, parameter: Any) -> Any:
         return shared(eta, y, parameter)
 
     call.__qualname__ = f"call_{loss.__name__}"
-    overload(loss, jit_options=ORDERED, strict=False)(lambda eta, y, parameter: call)
+    with global_compiler_lock:  # before Numba's other locks, as ``compiled`` takes them
+        shared = numba.njit(**ORDERED, _nrt=False, no_cpython_wrapper=True)(loss)
+        overload(loss, jit_options=ORDERED, strict=False)(lambda eta, y, parameter: call)
 
 
 def frozen(array: Array) -> Array:
