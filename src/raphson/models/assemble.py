@@ -88,7 +88,7 @@ def fit_request(
         rank=rank,
         df_resid=df_resid,
         deviance=deviance,
-        null_deviance=figures.null_deviance(state.whole) if state.null is None else 2 * state.null,
+        null_deviance=figures.null_deviance(state.whole, state.null),
         loglik=loglik,
         dispersion=dispersion,
         theta=math.inf if poisson_limit else getattr(family, "theta", None),

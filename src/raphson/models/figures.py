@@ -50,8 +50,13 @@ def dispersion(state: Estimate, deviance: float, df: int) -> float:
     return (deviance if family.name == "gaussian" else state.model.pearson(state.z)) / df
 
 
-def null_deviance(model: Likelihood) -> float:
-    """The deviance with only the intercept, if there is one, and the offset."""
+def null_deviance(model: Likelihood, half: float | None = None) -> float:
+    """The deviance with only the intercept, if there is one, and the offset.
+
+    A solver that started there already knows ``half`` of it.
+    """
+    if half is not None:
+        return max(2 * half, 0.0)
     family, layout, tally = model.family, model.source.layout, model.tally
     flat = model.intercept and layout.offset is None
     if (
