@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import autograd.numpy as anp
@@ -15,6 +17,18 @@ from raphson.arrays import Array
 
 class Untraceable(Exception):
     pass
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """``np.dot`` on objects works on after an error, which a collection would print and drop."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _rationed(operations: int) -> Any:
@@ -48,7 +62,8 @@ def jacobian(function: Callable[[Any], Any], x: Array, trial: bool = False) -> A
         return value if isbox(value) else 0 * x[0] + value
 
     node = _rationed(150 + 25 * len(x)) if trial else VJPNode
-    value, end = trace(node.new_root(), joined, x)
+    with _collector_paused() if trial else nullcontext():
+        value, end = trace(node.new_root(), joined, x)
     shape = np.shape(value)
     rows = [backward_pass(unit.reshape(shape), end) for unit in np.eye(np.size(value))]
     if isbox(x):  # a second derivative is being traced
