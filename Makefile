@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Choose the interpreter with PYTHON=python3.12.
+# Each target sets up what it needs in .venv. Choose the interpreter with PYTHON=python3.15.
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
@@ -36,7 +36,7 @@ bench: $(VENV)/.installed-bench
 	$(TIMED) benchmarks.cluster
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "raphson needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "raphson needs Python 3.14 or later. Name one, as in: make demo PYTHON=python3.14")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip

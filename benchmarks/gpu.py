@@ -1,6 +1,6 @@
 """Logistic fits on one GPU, beside scikit-learn's array-API solver and PyTorch's L-BFGS.
 
-It needs PyTorch, scikit-learn 1.8 or later, and a card with 40 GB at full scale. Each fitter
+It needs PyTorch, scikit-learn 1.10 or later, and a card with 40 GB at full scale. Each fitter
 runs in a process of its own, which makes the same float64 data on the card before it is timed.
 """
 
@@ -42,7 +42,7 @@ def _scikit_learn(X, y, tol):
     from sklearn.linear_model import LogisticRegression
 
     with sklearn.config_context(array_api_dispatch=True):
-        model = LogisticRegression(C=float("inf"), tol=tol, max_iter=10_000).fit(X, y)
+        model = LogisticRegression(alpha=0, tol=tol, max_iter=10_000).fit(X, y)
     return [float(model.intercept_[0]), *model.coef_[0].tolist()]
 
 

@@ -46,7 +46,7 @@ def nist():
                 method="trust-exact",
                 options={"gtol": 1e-12, "maxiter": 2000},
             ).fun
-        except (ValueError, np.linalg.LinAlgError):
+        except ValueError, np.linalg.LinAlgError:
             theirs = np.inf
         for who, value in zip(missed, (ours.fun, theirs), strict=True):
             if not abs(value - least) <= 1e-6 * least:

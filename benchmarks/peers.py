@@ -79,14 +79,16 @@ def liblinear(X, y, options):
     return fit
 
 
-def logistic(X, y, C=np.inf, solvers=("newton-cholesky", "lbfgs", "newton-cg"), weights=None):
+def logistic(X, y, l2=0.0, solvers=("newton-cholesky", "lbfgs", "newton-cg"), weights=None):
     """scikit-learn's solvers, and the two that scikit-learn-intelex accelerates."""
     estimator = "LogisticRegression"
     fitters = {
-        f"intelex {s}": sklearn(estimator, X, y, "sklearnex", weights, C=min(C, 1e15), solver=s)
+        f"intelex {s}": sklearn(
+            estimator, X, y, "sklearnex", weights, C=1 / (l2 or 1e-15), solver=s
+        )
         for s in ("newton-cg", "lbfgs")[:: 1 if sparse.issparse(X) else -1]  # the likelier first
     }
     return fitters | {
-        f"scikit-learn {s}": sklearn(estimator, X, y, weights=weights, C=C, solver=s)
+        f"scikit-learn {s}": sklearn(estimator, X, y, weights=weights, alpha=l2, solver=s)
         for s in solvers
     }

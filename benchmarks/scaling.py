@@ -73,7 +73,7 @@ def main():
             last = None
             for size in sizes:
                 *now, whole = measure(problem(np.random.default_rng(2), family, size), family)
-                slower, larger = map(_growth, now, last, needs) if last else ("", "")
+                slower, larger = map(_growth, now, last, needs, strict=True) if last else ("", "")
                 cells = f"{now[0]:.3f} s | {slower} | {now[1]:.1f} MB | {larger}"
                 errors = "all" if whole else "**missing**"
                 print(f"| {family} | {size:,} {axis} | {cells} | {errors} |", flush=True)

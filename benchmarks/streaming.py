@@ -97,7 +97,7 @@ def peer(files, engine, library, tol):
         fit = peers.glum(frame, y, "binomial", drop_first=True)
     else:
         X = pd.get_dummies(frame, drop_first=True, dtype=float).to_numpy()
-        fit = peers.sklearn("LogisticRegression", X, y, C=np.inf, solver="newton-cholesky")
+        fit = peers.sklearn("LogisticRegression", X, y, alpha=0, solver="newton-cholesky")
     coef = fit(tol)
     return time.perf_counter() - start, coef, None
 

@@ -100,6 +100,27 @@ def racing():
         check()
 
 
+def entering():
+    """Their imports enter the same packages by different modules."""
+    with ThreadPoolExecutor(6) as pool:
+        names = ["glm", "Online", "mlp", "svm", "mle", "families"]
+        assert all(pool.map(lambda name: getattr(rp, name), names))
+
+
+def registering():
+    from numba.core.compiler_lock import global_compiler_lock
+
+    from raphson import jit
+    from raphson.families import rowwise
+
+    other = threading.Thread(target=jit.register_loss, args=[rowwise.poisson])
+    with global_compiler_lock:
+        other.start()
+        other.join(1)
+        assert jit.compiled(rowwise.squares)
+    other.join()
+
+
 class Interrupter(io.StringIO):
     """Stands in for standard error, and presses Ctrl-C at the first sign of this progress."""
 

@@ -199,7 +199,7 @@ def test_a_ridge_on_words_numbers_and_factors_is_scikit_learns():
     data = messages(1500, 3000)
     counts = CountVectorizer(token_pattern=r"\w+").fit_transform(data.text)
     X = sparse.hstack([data[["x"]], counts, np.c_[data.g == "b", data.g == "c"] * 1.0]).tocsr()
-    peer = LogisticRegression(C=0.5, solver="newton-cg", tol=1e-12).fit(X, data.spam)
+    peer = LogisticRegression(alpha=2, solver="newton-cg", tol=1e-12).fit(X, data.spam)
 
     fit = rp.glm("spam ~ x + words(text) + g", data, family="binomial", l2=2, tol=1e-14)
 

@@ -108,7 +108,7 @@ def test_multinomial_penalises_every_class_as_scikit_learn_does(classes, l2, rou
     X = rng.normal(size=(300, 8))
     y = (X[:, :classes] + rng.gumbel(size=(300, classes))).argmax(axis=1)
     peer = LogisticRegression(
-        C=1 / (6 + l2), l1_ratio=6 / (6 + l2), solver="saga", tol=1e-12, max_iter=10**5
+        alpha=6 + l2, l1_ratio=6 / (6 + l2), solver="saga", tol=1e-12, max_iter=10**5
     ).fit(X, y)
     every = np.c_[peer.intercept_, peer.coef_]
 

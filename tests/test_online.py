@@ -212,7 +212,7 @@ def test_sparse_rows_come_close_to_scikit_learn(width):
     columns = rng.zipf(1.3, 120_000) % width
     X = sparse.csr_array((np.ones(120_000), columns, np.arange(12_001) * 10), (12_000, width))
     y = X @ rng.normal(0, 0.4, width) + rng.logistic(size=12_000) > 0
-    exact = LogisticRegression(C=0.2).fit(X[:8000].copy(), y[:8000]).predict_proba(X[8000:])
+    exact = LogisticRegression(alpha=5).fit(X[:8000].copy(), y[:8000]).predict_proba(X[8000:])
 
     learner = rp.Online(family="binomial", l2=5).update(X[:7990], y[:7990])
     for i in range(7990, 8000):
@@ -225,7 +225,7 @@ def test_sparse_rows_come_close_to_scikit_learn(width):
 def test_a_late_class_takes_its_sorted_place():
     rows = people(8000)
     X = (rows[["year", "age"]] - [2005, 45]).to_numpy()
-    exact = LogisticRegression(C=1e9).fit(X, rows.pick).predict_proba(X)
+    exact = LogisticRegression(alpha=1e-9).fit(X, rows.pick).predict_proba(X)
     learner = rp.Online("pick ~ year + age", "multinomial").update(rows.query("pick == 'z'")[:3])
     assert list(learner.predict(rows[:2], "class")) == ["z", "z"]
 

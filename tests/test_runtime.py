@@ -9,7 +9,6 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,6 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import raphson as rp
 from raphson.runtime import available_threads, budgets, in_order, serial_blas
-from raphson.sources.memory import InMemory
 
 MANY = table(1000)
 GUARD = 150  # seconds after which a process is taken to hang
@@ -97,7 +95,7 @@ def test_work_on_a_thread_may_map_again_without_waiting_for_itself():
 
 
 def test_default_threads_keep_within_every_limit(monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 64)
     monkeypatch.setattr(budgets, "_quota", budgets._quota.__wrapped__)
     monkeypatch.setattr(budgets, "_CGROUP", tmp_path)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
@@ -118,19 +116,15 @@ def test_default_threads_keep_within_every_limit(monkeypatch, tmp_path):
 @posix
 @forks
 def test_a_child_can_fit_while_its_parents_thread_holds_our_locks(large_paths):
-    class Stalling:
-        @property
-        def _rows(self):
-            with serial_blas, sys.modules["raphson.objectives.fused"]._lock:
-                inside.set()
-                leave.wait(GUARD)
-            raise RuntimeError("This thread has done its part.")
+    def stall():
+        with serial_blas, sys.modules["raphson.objectives.fused"]._lock:
+            inside.set()
+            leave.wait(GUARD)
 
     parent, before = coefficients(2), blas_threads()
     inside, leave = threading.Event(), threading.Event()
-    assert isinstance(InMemory.tally, cached_property)
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(InMemory.tally.__get__, Stalling())
+        pool.submit(stall)
         try:
             assert inside.wait(GUARD)
             assert_array_equal(in_a_child(coefficients, 2), parent)
@@ -146,6 +140,14 @@ def test_a_first_compilation_survives_threads_and_forks_and_is_announced_once(tm
     assert first.count("\n") == 1
     assert first.startswith("raphson: compiling")
     assert scene("once", NUMBA_CACHE_DIR=tmp_path) == ""
+
+
+def test_threads_may_each_begin_with_a_different_function():
+    assert scene("entering") == ""
+
+
+def test_a_loss_may_be_registered_while_another_thread_makes_a_kernel():
+    assert scene("registering") == ""
 
 
 @posix

@@ -175,7 +175,7 @@ def test_a_wild_cell_that_agrees_with_its_row_changes_nothing(rows, l2):
     X = rng.normal(size=(rows, 6))
     y = 1.0 * (rng.logistic(size=rows) < X[:, 0] - X[:, 1])
     X[0, 0], y[0] = 999_999_999, 1
-    peer = LogisticRegression(C=1 / l2 if l2 else 1e30, solver="newton-cholesky", tol=1e-12)
+    peer = LogisticRegression(alpha=l2, solver="newton-cholesky", tol=1e-12)
     peer.fit(X[1:], y[1:])
 
     fit = rp.glm(X, y, family="binomial", l2=l2, covariance="expected")
@@ -196,7 +196,7 @@ def test_a_wild_cell_in_separated_rows_is_never_mispredicted(seed):
     try:
         with pytest.warns(rp.SeparationWarning):
             fit = rp.glm(X, y, family="binomial")
-    except (rp.ConvergenceError, pytest.fail.Exception):
+    except rp.ConvergenceError, pytest.fail.Exception:
         with pytest.raises(rp.ConvergenceError, match="float64"):
             rp.glm(X, y, family="binomial")
     else:

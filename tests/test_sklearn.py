@@ -58,7 +58,12 @@ def test_it_passes_scikit_learns_checks(model):
     ("ours", "peer", "y", "close"),
     [
         (GLMRegressor(l2=30), Ridge(30, tol=1e-12), Y, 1e-6),
-        (GLMClassifier(l2=2), LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10), TWO, 1e-5),
+        (
+            GLMClassifier(l2=2),
+            LogisticRegression(alpha=2, solver="newton-cg", tol=1e-10),
+            TWO,
+            1e-5,
+        ),
         (
             SVMClassifier(l2=10, tol=1e-9, class_weight={"ill": 2}),
             SVC(C=0.1, kernel="linear", tol=1e-7, class_weight={"ill": 2}),
@@ -76,7 +81,7 @@ def test_weighted_coefficients_match_scikit_learns(ours, peer, y, close, form):
 
 def test_three_classes_match_scikit_learn():
     ours = GLMClassifier(l2=2).fit(X, THREE)
-    peer = LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10).fit(X, THREE)
+    peer = LogisticRegression(alpha=2, solver="newton-cg", tol=1e-10).fit(X, THREE)
     assert_allclose(ours.predict_proba(X), peer.predict_proba(X), atol=1e-6)
     assert_allclose(ours.coef_, peer.coef_ - peer.coef_[0], atol=1e-5)
     assert_allclose(ours.decision_function(X), X @ ours.coef_.T + ours.intercept_, atol=1e-12)

@@ -96,7 +96,7 @@ def test_columns_whose_long_tails_are_fitted_all_but_exactly_do_not_stall_a_run(
     rng = np.random.default_rng(0)
     counts = rng.lognormal(0, 2, (600, 4)) * (rng.random((600, 4)) < 0.3)
     y = 1.0 * (rng.logistic(size=600) < counts @ [2, -3, 1, -1])
-    exact = LogisticRegression(C=1e12, tol=1e-12, solver="newton-cholesky").fit(counts, y)
+    exact = LogisticRegression(alpha=1e-12, tol=1e-12, solver="newton-cholesky").fit(counts, y)
     best = np.logaddexp(0, (1 - 2 * y) * exact.decision_function(counts)).sum()
 
     assert rp.glm(counts, y, family="binomial", solver=name).deviance < 2 * best + 0.1

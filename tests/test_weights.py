@@ -88,7 +88,7 @@ def test_l2_is_scikit_learns_penalty(name, intercept, standardize):
     peer = {
         "gaussian": Ridge(alpha=5),
         "poisson": PoissonRegressor(alpha=5 / YEARS.sum(), **exact),
-    }.get(name, LogisticRegression(C=1 / 5, **exact))
+    }.get(name, LogisticRegression(alpha=5, **exact))
     centre = np.average(X, 0, YEARS) * intercept
     scale = np.sqrt(np.average((X - centre) ** 2, 0, YEARS)) if standardize else 1
     peer.set_params(fit_intercept=intercept).fit(X / scale, y, sample_weight=YEARS)

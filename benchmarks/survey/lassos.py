@@ -60,7 +60,7 @@ def _single(family, rng, size, interface):
     if interface == "estimator":
         rivals = {"glum": rivals["glum"]}
         for solver in ("liblinear", "saga"):
-            settings = {"C": 1 / l1, "l1_ratio": 1, "solver": solver, "intercept_scaling": 1e3}
+            settings = {"alpha": l1, "l1_ratio": 1, "solver": solver, "intercept_scaling": 1e3}
             rivals[f"scikit-learn {solver}"] = peers.sklearn("LogisticRegression", X, y, **settings)
     elif interface == "arrays" and family == "binomial" and not size.large:
         rivals["LIBLINEAR"] = peers.liblinear(X, y, f"-s 6 -c {1 / l1}")

@@ -147,8 +147,7 @@ class Model:
     def estimators(self, X, y, l2=0.0, weights=None):
         """scikit-learn's and intelex's fitters, which give no errors."""
         if self.special is sm.Logit:
-            C = 1 / l2 if l2 else np.inf
-            return peers.logistic(X, y, C, ("newton-cholesky", "lbfgs"), weights)
+            return peers.logistic(X, y, l2, ("newton-cholesky", "lbfgs"), weights)
         if self.special is sm.OLS:
             ridge = {"alpha": l2, "solver": "cholesky", "weights": weights}
             plain = peers.sklearn("LinearRegression", X, y, "sklearnex", weights=weights)

@@ -29,7 +29,7 @@ def _one_row(rng, _size, _):
 def _matrix(rng, size, interface):
     X, y = LOGISTIC.problem(rng, size)
     known = X[:2000], y[:2000]
-    model = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(*known)
+    model = LogisticRegression(alpha=0, solver="newton-cholesky", tol=1e-10).fit(*known)
     rivals = {"scikit-learn": lambda: model.predict_proba(X)[:, 1]}
     if interface == "estimator":
         estimator = GLMClassifier().fit(*known)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 from importlib.util import find_spec
+from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from raphson import runtime  # noqa: F401 - it guards forks, from the first lazy import on
@@ -109,6 +110,10 @@ _HOMES = {
     "to_markdown": "models.export",
 }
 
+# Threads that enter one package by different modules take Python's import locks in opposite orders.
+# Our own modules write ``import raphson.families``, so that none waits for this while it loads.
+_importing = RLock()
+
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
@@ -118,7 +123,8 @@ def __getattr__(name: str) -> Any:
             f"raphson.{name} needs matplotlib, which the extra raphson[plot] installs.",
             name="matplotlib",
         )
-    module = import_module(f"raphson.{_HOMES.get(name, name)}")
+    with _importing:
+        module = import_module(f"raphson.{_HOMES.get(name, name)}")
     globals()[name] = getattr(module, name) if name in _HOMES else module
     return globals()[name]
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
@@ -17,8 +17,6 @@ from numba.extending import overload, register_jitable
 
 from raphson.arrays import Array
 from raphson.runtime import notice
-
-Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 _COMMON = {"error_model": "numpy", "no_cfunc_wrapper": True}  # no kernel is called from C
 # Sums may be reordered, but NaN and infinity must flow through: input checks rely on it.
@@ -51,7 +49,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-def compiled(loop: Loop, *callees: ModuleType) -> Loop:
+def compiled[Loop: Callable[..., Any]](loop: Loop, *callees: ModuleType) -> Loop:
     """A serial kernel that releases the GIL, cached on disk where that is possible.
 
     The cache notices edits to the kernel's own file alone, so the source of any other
@@ -67,13 +65,13 @@ def compiled(loop: Loop, *callees: ModuleType) -> Loop:
             return cast(Loop, numba.njit(nogil=True, **LOOSE)(loop))
 
 
-def uncounted(loop: Loop) -> Loop:
+def uncounted[Loop: Callable[..., Any]](loop: Loop) -> Loop:
     """For a kernel that allocates nothing: its views of arrays cost no counting of references."""
     vars(loop)["targetoptions"]["_nrt"] = False
     return loop
 
 
-def inlined(helper: Loop) -> Loop:
+def inlined[Loop: Callable[..., Any]](helper: Loop) -> Loop:
     """Let kernels call a function that allocates nothing, as if it were written out in them."""
     return cast(Loop, register_jitable(**LOOSE, _nrt=False, forceinline=True)(helper))
 

@@ -12,7 +12,6 @@ import pandas as pd
 
 from raphson.cluster.session import Session, Workers
 from raphson.sources import Rows
-from raphson.sources.base import Answer
 from raphson.tables import Table
 from raphson.tables.table import LazyTable, Origin
 
@@ -39,11 +38,11 @@ class Partitions:
     arguments: Sequence[Sequence[Any]]
     names: tuple[str, ...] = ()
 
-    def _viewing(self, work: Callable[[Any], Answer]) -> Callable[..., Answer]:
+    def _viewing[Answer](self, work: Callable[[Any], Answer]) -> Callable[..., Answer]:
         view = self.view
         return lambda *arguments: work(view(*arguments))
 
-    def reduce(
+    def reduce[Answer](
         self, work: Callable[[Any], Answer], merge: Callable[[Sequence[Answer]], Answer]
     ) -> Answer:
         return self.session.reduce(self._viewing(work), merge, self.arguments)
@@ -77,4 +76,4 @@ def joined(blocks: Sequence[Any], rows: slice) -> Any:
     if len(blocks) == 1:
         return blocks[0][rows]
     masked = any(isinstance(block, np.ma.MaskedArray) for block in blocks)
-    return (np.ma.concatenate(blocks) if masked else np.concatenate(blocks))[rows]  # type: ignore[no-untyped-call]
+    return (np.ma.concatenate(blocks) if masked else np.concatenate(blocks))[rows]

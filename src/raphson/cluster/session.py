@@ -16,7 +16,6 @@ from distributed import Client, Future
 from raphson.errors import DataError
 from raphson.runtime import serial_blas
 from raphson.sources import Rows
-from raphson.sources.base import Answer
 
 FAN_IN = 8
 STOCHASTIC = (
@@ -87,7 +86,7 @@ class Session:
                     item.release()
             kept.clear()
 
-    def reduce(
+    def reduce[Answer](
         self,
         work: Callable[..., Answer],
         merge: Callable[[Sequence[Answer]], Answer],
@@ -128,7 +127,7 @@ class Workers:
     session: Session
     parts: list[Any]
 
-    def reduce(
+    def reduce[Answer](
         self,
         work: Callable[[Rows], Answer],
         merge: Callable[[Sequence[Answer]], Answer],

@@ -43,7 +43,7 @@ class Device:
         device = cls(compat.array_namespace(raw), compat.device(raw))
         try:
             device.xp.zeros((), dtype=device.xp.float64, device=device.place)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise DataError(
                 f"the device {device.place} has no float64, in which an exact fit adds up its "
                 "sums. Move the data to the CPU."

@@ -14,7 +14,7 @@ from raphson.arrays import Array
 from raphson.design import Block
 from raphson.device.block import DeviceBlock
 from raphson.sources import Distant, PerRow, Rows, Source, Tally
-from raphson.sources.base import Answer, Sums, added, is_portable, portable
+from raphson.sources.base import Sums, added, is_portable, portable
 from raphson.sources.distant import Census
 
 _VALUES = 2**23  # linear predictors in a block. Each block waits for the device a few times
@@ -61,7 +61,7 @@ class Resident:
         n, block = len(self.rows), self.rows.block
         return Census(n, n * block.entries_per_row, np.full(block.width, np.inf), _tally(self.rows))
 
-    def reduce(
+    def reduce[Answer](
         self,
         work: Callable[[Rows], Answer],
         merge: Callable[[Sequence[Answer]], Answer],
@@ -95,7 +95,7 @@ class OnDevice(Distant):
     def _runs_there(self, work: Callable[[Rows], Any]) -> bool:
         return self.stays and is_portable(work)
 
-    def _there(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
+    def _there[Answer](self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         found = False
         for rows in self.store.blocks(max(_VALUES // self.outputs, 1)):
             for change in self.changes:
@@ -106,13 +106,13 @@ class OnDevice(Distant):
         if not found:
             yield work(self.layout)
 
-    def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
+    def each[Answer](self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         return self._there(work) if self._runs_there(work) else super().each(work, size)
 
     def sum(self, work: Sums, size: int = 0) -> list[Any]:
         return added(self._there(work)) if self._runs_there(work) else super().sum(work, size)
 
-    def responses(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
+    def responses[Answer](self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         return self._there(work) if self._runs_there(work) else super().responses(work)
 
     @cached_property

@@ -10,10 +10,11 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import special
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.distributions.base import Distribution, Values, require_each
 from raphson.errors import DataError
+from raphson.families.maths import typed
 
 
 def _counts(x: Array, most: float = np.inf) -> Array:
@@ -67,7 +68,7 @@ class Binomial(_OfFamily):
         return {"p": "unit"}
 
     def natural(self, params: Any) -> Array:
-        return np.atleast_1d(special.logit(self._named(params)["p"]))
+        return typed(np.atleast_1d(special.logit(self._named(params)["p"])))
 
     def _sample(self, x: Any) -> Array:
         return _counts(super()._sample(x), self.trials)
@@ -89,7 +90,7 @@ class Poisson(_OfFamily):
         return {"mu": "positive"}
 
     def natural(self, params: Any) -> Array:
-        return np.atleast_1d(np.log(self._named(params)["mu"]))
+        return typed(np.atleast_1d(np.log(self._named(params)["mu"])))
 
     def _mean(self, value: float) -> tuple[float, float]:
         return value, 1.0
@@ -104,7 +105,7 @@ class Exponential(Poisson):
     family = families.Exponential()
 
     def natural(self, params: Any) -> Array:
-        return np.atleast_1d(-1 / self._named(params)["mu"])
+        return typed(np.atleast_1d(-1 / self._named(params)["mu"]))
 
     def _sample(self, x: Any) -> Array:
         x = Distribution._sample(self, x).ravel()
@@ -122,7 +123,7 @@ class Geometric(_OfFamily):
         return {"p": "unit"}
 
     def natural(self, params: Any) -> Array:
-        return np.atleast_1d(np.log1p(-self._named(params)["p"]))
+        return typed(np.atleast_1d(np.log1p(-self._named(params)["p"])))
 
     def _mean(self, value: float) -> tuple[float, float]:
         return (1 - value) / value, -1 / value**2

@@ -153,7 +153,7 @@ def _landing(state: Estimate, settings: Settings, log: Log, factor: Cholesky) ->
             return 0 <= left <= max(settings.tol or 0, 2e-3 * settings.errors)
         # What is left will be spread over the coefficients about as this step is.
         moves = np.abs(model.basis.to_user(step.vector.reshape(model.shape)).ravel()) / errors
-        return 0 <= left <= 1e-6 and moves.max() * math.sqrt(gain) < 6e-5
+        return 0 <= left <= 1e-6 and float(moves.max()) * math.sqrt(gain) < 6e-5
 
     return test
 

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from raphson.families.links import LINKS, Link
 from raphson.families.maths import typed
 from raphson.families.rowwise import Four
 
-Information: TypeAlias = Literal["observed", "expected"]
-Total: TypeAlias = Callable[[Array | float], float]
+type Information = Literal["observed", "expected"]
+type Total = Callable[[Array | float], float]
 
 
 class Terms(NamedTuple):

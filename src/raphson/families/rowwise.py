@@ -4,11 +4,11 @@ Each maps the linear predictor, the response and one parameter to the loss, its 
 its observed and expected curvature. For a positive mean, the predictor is the mean's log.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from raphson.families.maths import exp, log, log1p, select
 
-Four: TypeAlias = tuple[Any, Any, Any, Any]
+type Four = tuple[Any, Any, Any, Any]
 
 
 def squares(eta: Any, y: Any, _: float) -> Four:

@@ -147,7 +147,7 @@ def _read(source: str) -> ast.expr:
         words.append(word)
     try:
         tree = ast.parse(" ".join(words), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         raise DataError(
             "it is not a valid expression. A name with spaces or symbols goes in `backquotes`."
         ) from None

@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TypeAlias
 
 from raphson.errors import DataError
 from raphson.formula import expressions, limits, syntax
@@ -14,9 +13,9 @@ from raphson.formula.expressions import LETTER, Expression
 from raphson.formula.syntax import DOT, POWERS, RESPONSE, Chain, Tree
 from raphson.tables.columns import Table
 
-Term: TypeAlias = tuple[str, ...]
+type Term = tuple[str, ...]
 # An ordered set in which a:b and b:a are one term, spelt as it first appeared.
-_Terms: TypeAlias = dict[frozenset[str], Term]
+type _Terms = dict[frozenset[str], Term]
 
 _IN_AN_INTERACTION = "variables in an interaction"
 

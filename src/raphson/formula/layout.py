@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
 from itertools import combinations, product
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from raphson.formula.words import Vocabulary
 from raphson.tables.columns import Level
 
 # The variables of a block, each with whether its reference level is left out.
-_Coding: TypeAlias = tuple[tuple[str, bool], ...]
+type _Coding = tuple[tuple[str, bool], ...]
 
 
 @dataclass(frozen=True)

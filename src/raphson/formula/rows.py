@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from raphson.arrays import Array
 from raphson.formula.expressions import Node
 from raphson.tables.columns import Column, Labels, Numbers, Table, Texts
 
-Kind: TypeAlias = Literal["numbers", "labels"]
+type Kind = Literal["numbers", "labels"]
 
 
 def not_finite(values: Array) -> Array | None:

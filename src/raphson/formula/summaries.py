@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from raphson.design.dense import find_centre
 from raphson.errors import DataError
 
 # Each value's class has a ``merged``. A part leaves out what it has no rows to speak for.
-Findings: TypeAlias = dict[Hashable, Any]
+type Findings = dict[Hashable, Any]
 
 
 def merged(parts: Sequence[Mapping[Hashable, Any]]) -> Findings:

@@ -6,7 +6,6 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from raphson.errors import DataError
 from raphson.formula import expressions, limits
@@ -32,7 +31,7 @@ class Chain:
 
 
 # A leaf is the key of an operand, DOT, "1" for the intercept, or an exponent.
-Tree: TypeAlias = Chain | str
+type Tree = Chain | str
 
 
 def read(formula: str) -> tuple[Tree, dict[str, Expression]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.formula import limits
 
-State: TypeAlias = tuple[float, ...]
+type State = tuple[float, ...]
 
 _STRIP = 2**13  # rows whose splines are transposed while in cache
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from raphson.tables import Column, Numbers, Table, as_column
 from raphson.tables.stored import is_instance
 
 # From a role and what was given for it: the values, their title, and where a row is.
-ReadExtra: TypeAlias = Callable[[str, Any], tuple[Array, str, Locate]]
+type ReadExtra = Callable[[str, Any], tuple[Array, str, Locate]]
 
 LABELS = ("cluster", "folds", "groups")
 RULES: dict[str, tuple[str, Callable[[Array], Array]]] = {

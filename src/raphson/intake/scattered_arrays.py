@@ -20,7 +20,6 @@ from raphson.intake.outcomes import Observed, Outcomes
 from raphson.intake.request import Request
 from raphson.intake.scattered import PartLayout, counted
 from raphson.sources import Rows
-from raphson.sources.base import Answer
 from raphson.sources.distant import Store
 from raphson.tables import Labels
 
@@ -38,7 +37,7 @@ class Piece:
 class Arrays(Protocol):
     """As ``Tables``, for a matrix model. A piece has every one of the request's extras."""
 
-    def reduce(
+    def reduce[Answer](
         self, work: Callable[[Piece], Answer], merge: Callable[[Sequence[Answer]], Answer]
     ) -> Answer: ...
 

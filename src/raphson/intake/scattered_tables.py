@@ -24,7 +24,6 @@ from raphson.intake.outcomes import Observed, Outcomes
 from raphson.intake.request import Request
 from raphson.intake.scattered import PartLayout, counted
 from raphson.sources import Rows
-from raphson.sources.base import Answer
 from raphson.sources.distant import Store
 from raphson.streams.tables import header_of
 from raphson.tables import Labels, Table
@@ -36,7 +35,7 @@ class Tables(Protocol):
     @property
     def names(self) -> tuple[str, ...]: ...
 
-    def reduce(
+    def reduce[Answer](
         self, work: Callable[[Table], Answer], merge: Callable[[Sequence[Answer]], Answer]
     ) -> Answer:
         """Apply ``work`` to every part, and merge neighbouring answers in a fixed pattern."""

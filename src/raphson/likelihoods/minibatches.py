@@ -69,7 +69,7 @@ class _Batches:
             every = evaluate(self._whole.rows, point).ravel()[rows]
             try:
                 some = evaluate(self._some.rows, point).ravel()
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 some = np.empty(0)
             alike = some.shape == every.shape and np.allclose(some, every, 1e-9, 1e-12, True)
             if self._n < 2 or not alike:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from itertools import pairwise
 from typing import Any
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.formula import Spec

@@ -73,7 +73,7 @@ def null_deviance(model: Likelihood, half: float | None = None) -> float:
             return max(2 * value, 0.0)
     try:
         state = estimate(null, Settings(), Log(200))
-    except (NotFinite, DataError):  # the offset alone gives some row an impossible mean
+    except NotFinite, DataError:  # the offset alone gives some row an impossible mean
         return math.nan
     return math.nan if state.status == "not_converged" else deviance(state, False)
 

@@ -86,7 +86,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except OSError as error:
         raise DataError(f"cannot read the model file {file}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise DataError(
             f"{file} is not a raphson model, or it is cut short: it is not valid JSON."
         ) from None

@@ -64,7 +64,9 @@ def laid_out(
     notes = [printable(f"Note: {note}") for note in notes]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        "  ".join(
+            [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]
+        ).rstrip()
         for row in rows
     ]
     wrapped = [

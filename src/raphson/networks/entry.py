@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from raphson import families
+import raphson.families as families
 from raphson.errors import ConvergenceError, warn
 from raphson.families import Family
 from raphson.intake.extras import present

@@ -55,7 +55,7 @@ def recoded(terms: Terms, spec: Spec, beta: Array) -> Array:
             whole = {name for name, reduced in coding if name in factors and not reduced}
             block: Any = sum(
                 np.expand_dims(
-                    sums[frozenset(piece)], [a for a, n in enumerate(names) if n not in piece]
+                    sums[frozenset(piece)], tuple(a for a, n in enumerate(names) if n not in piece)
                 )
                 for piece in pieces(names, whole)
             )

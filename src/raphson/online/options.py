@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from raphson import families
+import raphson.families as families
 from raphson.families import Binomial, Family, Multinomial, NegativeBinomial
 from raphson.formula.grammar import parse
 from raphson.intake.response import MOST_CLASSES

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from raphson import families
+import raphson.families as families
 from raphson.formula import expressions
 from raphson.formula import storage as formulas
 from raphson.formula.layout import Variable

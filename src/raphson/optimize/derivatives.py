@@ -26,7 +26,6 @@ def evaluate(function: Function, x: Array) -> Array:
     try:
         value = np.asarray(function(x.copy()))
     except (ArithmeticError, ValueError) as error:
-        # The wording of math's domain errors changed in Python 3.14.
         if isinstance(error, ValueError) and not str(error).startswith(
             ("math domain", "expected a")
         ):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from raphson.arrays import Array
 from raphson.linalg import Cholesky, cholesky, submatrix
 
 # The curvature that a solver asks for: the Hessian, its expectation, or products with it.
-Need: TypeAlias = Literal["observed", "expected", "operator"] | None
+type Need = Literal["observed", "expected", "operator"] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,11 +4,11 @@ Each takes a gradient, two memories, the step, and the share of each memory that
 returns the move to subtract, and the new memories.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Three: TypeAlias = tuple[Any, Any, Any]
+type Three = tuple[Any, Any, Any]
 
 _TINY = 1e-8  # keeps a coordinate that has seen no gradient from dividing by zero
 

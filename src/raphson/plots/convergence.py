@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,10 +14,8 @@ from raphson.optimize.result import Result
 from raphson.optimize.solution import Solution
 from raphson.plots.canvas import axes
 
-Run = TypeVar("Run", bound=Result)
 
-
-def _named(results: Run | Mapping[str, Run]) -> Mapping[str, Run]:
+def _named[Run: Result](results: Run | Mapping[str, Run]) -> Mapping[str, Run]:
     if isinstance(results, Mapping):
         return results
     return {results.iterations[-1].method if results.iterations else "": results}

@@ -35,7 +35,7 @@ def _pairs(source: Any, predicted: Any, data: Any) -> tuple[Pairs, Array, Array]
         require_glm(source)
     try:
         y, predicted = np.asarray(source, float), np.asarray(predicted, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError('outcomes must be numbers or truth values, such as y == "yes".') from None
     if y.ndim != 1 or y.shape != predicted.shape or len(y) == 0:
         raise DataError(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raphson import plots
+import raphson.plots as plots
 from raphson.formula import Spec
 from raphson.models.fit import Fit
 from raphson.models.layout import number
@@ -80,7 +80,7 @@ def diagnostics(rows: Observed) -> str:
     pictures: list[str] = []
     if not fit.family.shape:
         panels = plots.residuals(fit, data=rows, ax=[sheet() for _ in _RESIDUALS])
-        pictures += map(picture, panels.flat, _RESIDUALS)
+        pictures += map(picture, panels.flat, _RESIDUALS, strict=True)
     own = "On the fitted rows, which flatter a model."
     ax = plots.calibration(fit, data=rows, ax=sheet())
     pictures.append(picture(ax, f"Calibration in bins of equal weight, with 95% intervals. {own}"))

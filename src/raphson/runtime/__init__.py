@@ -4,12 +4,10 @@ from raphson.runtime import forks  # noqa: F401 - importing it sets its hooks
 from raphson.runtime.blas import serial_blas
 from raphson.runtime.budgets import available_threads, in_bytes
 from raphson.runtime.loading import repays_compiling
-from raphson.runtime.threads import Answer, Item, few_at_a_time, in_order, stop_if_abandoned
+from raphson.runtime.threads import few_at_a_time, in_order, stop_if_abandoned
 from raphson.runtime.writing import atomic_writer, notice
 
 __all__ = [
-    "Answer",
-    "Item",
     "atomic_writer",
     "available_threads",
     "few_at_a_time",

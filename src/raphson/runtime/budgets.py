@@ -22,7 +22,7 @@ def available_threads() -> int:
 
     joblib, Dask and threadpoolctl set such a limit to keep their workers from crowding the cores.
     """
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = os.process_cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "")
     limits = [cores, _quota(), asked.isdecimal() and int(asked), *serial_blas.allowed_threads()]
     return min(filter(None, limits), default=1)

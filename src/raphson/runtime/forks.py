@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
-from functools import cached_property
 from traceback import walk_stack
 from types import FrameType
 
@@ -21,6 +20,7 @@ from raphson.runtime.threads import shared_pool
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PATIENCE = 60.0  # seconds; the import that we wait for might itself be waiting for this thread
+_LOCKS = threading.Lock, type(threading.RLock())
 _forking = threading.local()
 
 
@@ -59,16 +59,10 @@ def _release() -> None:
 
 
 def _renew_locks() -> None:
-    """Those of our modules, and the one that each ``cached_property`` has in Python 3.11."""
-    plain = type(threading.Lock())
     for name, module in list(sys.modules.items()):
-        for key, value in vars(module).items() if name.startswith("raphson.") else ():
-            if type(value) is plain:
-                setattr(module, key, threading.Lock())
-            elif isinstance(value, type) and value.__module__ == name:
-                for member in vars(value).values():
-                    if isinstance(member, cached_property):
-                        vars(member)["lock"] = threading.RLock()
+        for key, value in vars(module).items() if name.partition(".")[0] == "raphson" else ():
+            if type(value) in _LOCKS:
+                setattr(module, key, type(value)())
 
 
 def _in_child() -> None:

@@ -8,10 +8,6 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from threading import Event
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 _GRACE = 1.0  # seconds to wait for abandoned work, which may be compiling and cannot be stopped
 # On a worker, this is set once nobody waits for its answer.
@@ -30,7 +26,7 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def in_order(
+def in_order[Item, Answer](
     work: Callable[[Item], Answer], items: Sequence[Item], threads: int
 ) -> Iterator[Answer]:
     """Map over items on several threads, yielding the answers in the items' order.
@@ -43,7 +39,7 @@ def in_order(
     return _answers(shared_pool(threads - 1), work, items, 4 * threads, helping=True)
 
 
-def few_at_a_time(
+def few_at_a_time[Item, Answer](
     work: Callable[[Item], Answer], items: Iterable[Item], threads: int
 ) -> Generator[Answer]:
     """As ``in_order``, but only one item is drawn ahead of the threads, so memory is bounded.
@@ -57,7 +53,7 @@ def few_at_a_time(
         yield from _answers(pool, work, items, threads)
 
 
-def _answers(
+def _answers[Item, Answer](
     pool: ThreadPoolExecutor,
     work: Callable[[Item], Answer],
     items: Iterable[Item],
@@ -93,7 +89,7 @@ def _answers(
             wait([future for future, _ in running if not future.cancel()], _GRACE)
 
 
-def _done_here(job: Callable[[], Answer]) -> Future[Answer]:
+def _done_here[Answer](job: Callable[[], Answer]) -> Future[Answer]:
     """An error waits its turn, so that the first in the items' order is the one raised."""
     future = Future[Answer]()
     try:

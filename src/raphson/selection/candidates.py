@@ -81,7 +81,7 @@ class Candidates:
                 return Candidate(terms, rank, deviance, self._misfit(deviance), found[1])
         try:
             state = self._estimate(keep)
-        except (NotFinite, DataError):  # no coefficients give every row a valid mean
+        except NotFinite, DataError:  # no coefficients give every row a valid mean
             return Candidate(terms, self.least_rank(terms), math.inf, math.inf)
         return self._from_estimate(terms, keep, state)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from raphson.intake.arrays import MatrixSpec
 from raphson.intake.inputs import Inputs
 from raphson.tables import open_table
 
-Subset: TypeAlias = frozenset[int]  # places among the largest model's terms
+type Subset = frozenset[int]  # places among the largest model's terms
 
 
 class Scope:

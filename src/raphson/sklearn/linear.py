@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.metaestimators import available_if
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.intake.arrays import MatrixSpec

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.families import Family
 from raphson.networks.entry import train_and_warn

@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -16,13 +16,11 @@ from raphson.design.levels import longest_run, may_have_levels, partners
 from raphson.sources.rows import PerRow, Rows
 from raphson.sources.tally import Tally
 
-Answer = TypeVar("Answer")
 Sums = Callable[[Rows], Sequence[Any]]
-Work = TypeVar("Work", bound=Callable[..., Any])
 _GLANCE = 20_000  # rows, which mostly show that a sparse matrix has no factor in it
 
 
-def portable(work: Work, *needs: Any) -> Work:
+def portable[Work: Callable[..., Any]](work: Work, *needs: Any) -> Work:
     """Mark work that can run on a device's rows, provided that the functions it ``needs`` can.
 
     Such work keeps to the block's products and to the NumPy calls that ``device.array`` offers.
@@ -79,11 +77,11 @@ class Source(ABC):
     def tally(self) -> Tally: ...
 
     @abstractmethod
-    def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
+    def each[Answer](self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         """Apply ``work`` to every block. Blocks grow with ``size``, the cells in one answer."""
 
     @abstractmethod
-    def responses(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
+    def responses[Answer](self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         """The same for work that does not read the design."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.design import Block
-from raphson.sources.base import Answer, Source, Sums, added
+from raphson.sources.base import Source, Sums, added
 from raphson.sources.memory import InMemory
 from raphson.sources.rows import PerRow, Rows
 from raphson.sources.tally import Tally
@@ -23,7 +23,7 @@ Change = Callable[[Rows], Rows]
 class Store(Protocol):
     """Holds parts, each of them ``Rows`` with the same columns and centres, and perhaps empty."""
 
-    def reduce(
+    def reduce[Answer](
         self,
         work: Callable[[Rows], Answer],
         merge: Callable[[Sequence[Answer]], Answer],
@@ -148,13 +148,13 @@ class Distant(Source):
             return self.census.tally
         return Tally.merged(list(self.responses(lambda rows: Tally.brief(rows.y, rows.weights))))
 
-    def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
+    def each[Answer](self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         return iter(self._run(lambda part: part.each(work, size), _joined))
 
     def sum(self, work: Sums, size: int = 0) -> list[Any]:
         return self._run(lambda part: part.sum(work, size), _added_copies)
 
-    def responses(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
+    def responses[Answer](self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         return iter(self._run(lambda part: part.responses(work), _joined, design=False))
 
     def memo(self, work: Callable[[Rows], Array]) -> PerRow:

@@ -14,7 +14,7 @@ import numpy as np
 from raphson.arrays import Array
 from raphson.design import Block
 from raphson.runtime import in_order
-from raphson.sources.base import Answer, Source, Sums
+from raphson.sources.base import Source, Sums
 from raphson.sources.rows import PerRow, Rows
 from raphson.sources.tally import Tally
 
@@ -23,7 +23,7 @@ _ROWS = 2**16  # so that a block's per-row temporaries stay in cache
 
 
 @np.errstate(all="ignore")
-def _quietly(work: Callable[[Rows], Answer], rows: Rows) -> Answer:
+def _quietly[Answer](work: Callable[[Rows], Answer], rows: Rows) -> Answer:
     return work(rows)
 
 
@@ -63,7 +63,7 @@ class InMemory(Source):
         only = self._only_block
         return super().sum(work, size) if only is None else list(_quietly(work, only))
 
-    def each(self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
+    def each[Answer](self, work: Callable[[Rows], Answer], size: int = 0) -> Iterator[Answer]:
         if self._only_block is not None:
             return iter([_quietly(work, self._only_block)])
         n, per_row = len(self), self.rows.block.entries_per_row
@@ -77,7 +77,7 @@ class InMemory(Source):
         spans = [slice(*pair) for pair in pairwise(n * k // count for k in range(count + 1))]
         return in_order(lambda span: _quietly(work, self.rows[span]), spans, self.threads)
 
-    def responses(self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
+    def responses[Answer](self, work: Callable[[Rows], Answer]) -> Iterator[Answer]:
         return iter([work(self._rows)])
 
     def memo(self, work: Callable[[Rows], Array]) -> PerRow:

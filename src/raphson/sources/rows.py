@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from raphson.arrays import Array
 from raphson.design import Block
 
 # Values for each row, on the last axis: an array for all of a local source, or a function.
-PerRow: TypeAlias = "Array | Callable[[Rows], Array]"
+type PerRow = Array | Callable[[Rows], Array]
 
 
 def product(extras: Mapping[str, Array], roles: tuple[str, ...]) -> Array | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from raphson.tables.table import LazyTable, Origin
 from raphson.tables.text import Judge, Reading
 from raphson.tables.texts import as_texts
 
-T = TypeVar("T")
 Parts = Sequence[Spilled[Stored]]
 
 
@@ -37,7 +36,7 @@ class WholeColumn:
         self._lock = threading.RLock()
         self._settled: dict[object, tuple[Any, str | None]] = {}
 
-    def _once(self, key: object, work: Callable[[], T]) -> T:
+    def _once[T](self, key: object, work: Callable[[], T]) -> T:
         with self._lock:
             if key not in self._settled:
                 try:
@@ -49,12 +48,12 @@ class WholeColumn:
                 raise DataError(refusal)
         return answer
 
-    def _each(self, work: Callable[[Any], T]) -> Iterator[T]:
+    def _each[T](self, work: Callable[[Any], T]) -> Iterator[T]:
         parts = self._space.counted(f"checking column {self.name!r}", self._parts)
         with self._space.each(lambda part: work(part.copy()), parts) as answers:
             yield from answers
 
-    def _scan(self, work: Callable[[Cells], T]) -> Iterator[T]:
+    def _scan[T](self, work: Callable[[Cells], T]) -> Iterator[T]:
         def on(stored: Text | Labels) -> T:
             text = stored if isinstance(stored, Text) else as_text(stored)
             return work(Cells(text, self.origin.options))

@@ -5,18 +5,15 @@ from __future__ import annotations
 import mmap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
 from raphson.arrays import Array
-from raphson.runtime import Answer
 from raphson.sources import Rows
 from raphson.streams.feeds import Watched, check
 from raphson.streams.store import Part, PartStore
 from raphson.streams.workspace import Spilled, Workspace
-
-Piece = TypeVar("Piece")
 
 
 def mapping_of(array: Any) -> mmap.mmap | None:
@@ -41,7 +38,7 @@ class _InPlace:
         return replace(rows, block=replace(rows.block, dense=self.dense))
 
 
-class MappedArrays(Generic[Piece]):
+class MappedArrays[Piece]:
     """``piece`` gives some rows of ``X`` and of the ``others``, any of which may be mapped too."""
 
     def __init__(
@@ -65,7 +62,7 @@ class MappedArrays(Generic[Piece]):
     def check(self) -> None:
         check(self._files)
 
-    def _on(self, work: Callable[[Piece], Answer]) -> Callable[[slice], Answer]:
+    def _on[Answer](self, work: Callable[[Piece], Answer]) -> Callable[[slice], Answer]:
         def run(span: slice) -> Answer:
             try:
                 return work(self._piece(span))
@@ -74,7 +71,7 @@ class MappedArrays(Generic[Piece]):
 
         return run
 
-    def reduce(
+    def reduce[Answer](
         self, work: Callable[[Piece], Answer], merge: Callable[[Sequence[Answer]], Answer]
     ) -> Answer:
         return self._space.reduce(

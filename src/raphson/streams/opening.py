@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 from raphson.errors import DataError
 from raphson.runtime import available_threads, in_bytes
@@ -23,7 +23,7 @@ from raphson.tables.stored import is_instance
 from raphson.tables.table import LazyTable
 
 # From a table's names: the columns that will be read, and those of them needed as written.
-Choice: TypeAlias = Callable[[Table], tuple[Sequence[str], Collection[str]]]
+type Choice = Callable[[Table], tuple[Sequence[str], Collection[str]]]
 
 _BLOCK = 2**24
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from raphson.arrays import Array
 from raphson.design.compressed import Compressed
-from raphson.runtime import Answer
 from raphson.sources import Rows
 from raphson.streams.workspace import Workspace
 
@@ -38,13 +37,13 @@ class PartStore:
     release: Callable[[], None] = lambda: None
     check: Callable[[], None] = lambda: None
 
-    def _on(self, part: Part, work: Callable[[Rows], Answer]) -> Answer:
+    def _on[Answer](self, part: Part, work: Callable[[Rows], Answer]) -> Answer:
         try:
             return work(part.load())
         finally:
             self.release()
 
-    def reduce(
+    def reduce[Answer](
         self,
         work: Callable[[Rows], Answer],
         merge: Callable[[Sequence[Answer]], Answer],

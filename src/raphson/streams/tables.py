@@ -8,7 +8,6 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache, cached_property
 
-from raphson.runtime import Answer
 from raphson.sources import Rows
 from raphson.streams.columns import PartTable, WholeColumn
 from raphson.streams.feeds import Batch, Feed, Watched, check
@@ -95,14 +94,14 @@ class SpilledTables:
     def __iter__(self) -> Iterator[Table]:
         return map(self._table, range(len(self._batches)))
 
-    def _each(self, doing: str, work: Callable[[int], Answer]) -> Generator[Answer]:
+    def _each[Answer](self, doing: str, work: Callable[[int], Answer]) -> Generator[Answer]:
         # The first part settles what the columns are, on this thread, where Ctrl-C can stop it.
         yield work(0)
         rest = self._space.counted(doing, range(1, len(self._batches)))
         with self._space.each(work, rest) as answers:
             yield from answers
 
-    def reduce(
+    def reduce[Answer](
         self, work: Callable[[Table], Answer], merge: Callable[[Sequence[Answer]], Answer]
     ) -> Answer:
         return folded(merge, self._each("learning the terms", lambda k: work(self._table(k))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -18,7 +18,7 @@ from raphson.tables.files import as_pandas_saved, cited, read_json, stack
 from raphson.tables.options import File
 from raphson.tables.table import Origin, row_number
 
-Run: TypeAlias = tuple[Any, Callable[[int], str]]  # a table, and where its rows are
+type Run = tuple[Any, Callable[[int], str]]  # a table, and where its rows are
 
 
 def expanded_size(metadata: Any, names: Collection[str] | None = None) -> int:

@@ -12,18 +12,16 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import reduce
 from itertools import count
-from typing import Any, BinaryIO, Generic, TypeVar
+from typing import Any, BinaryIO
 
-from raphson.runtime import Answer, Item, few_at_a_time
-
-T = TypeVar("T")
+from raphson.runtime import few_at_a_time
 
 _ALIGNMENT = 64
 _MOST_THREADS = 8  # each holds a part, and a few times that while parsing it
 
 
 @dataclass(frozen=True)
-class Spilled(Generic[T]):
+class Spilled[T]:
     """A value whose arrays lie in a file, at ``spans``."""
 
     path: str
@@ -93,10 +91,10 @@ class Workspace(ExitStack):
                 "folder in the environment variable TMPDIR, or raise memory=",
             ) from None
 
-    def spill(self, value: T) -> Spilled[T]:
+    def spill[T](self, value: T) -> Spilled[T]:
         return self.spill_each({"": value})[""]
 
-    def spill_each(self, values: Mapping[str, T]) -> dict[str, Spilled[T]]:
+    def spill_each[T](self, values: Mapping[str, T]) -> dict[str, Spilled[T]]:
         """In one file, from which each can be had without the others."""
         spilled: dict[str, Spilled[T]] = {}
         with self.new_file() as file:
@@ -111,20 +109,24 @@ class Workspace(ExitStack):
             file.write(b"\0")  # An empty file cannot be mapped.
         return spilled
 
-    def each(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> closing[Any]:
+    def each[Item, Answer](
+        self, work: Callable[[Item], Answer], items: Iterable[Item]
+    ) -> closing[Any]:
         """A context with the answers in order. No thread outlives it."""
         return closing(few_at_a_time(work, items, self.threads))
 
-    def counted(self, doing: str, items: Sequence[Item]) -> Iterator[Item]:
+    def counted[Item](self, doing: str, items: Sequence[Item]) -> Iterator[Item]:
         for done, item in enumerate(items):
             self.tell(f"{doing}, {done / len(items):.0%}")
             yield item
 
-    def collect(self, work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    def collect[Item, Answer](
+        self, work: Callable[[Item], Answer], items: Iterable[Item]
+    ) -> list[Answer]:
         with self.each(work, items) as answers:
             return list(answers)
 
-    def reduce(
+    def reduce[Item, Answer](
         self,
         work: Callable[[Item], Answer],
         merge: Callable[[Sequence[Answer]], Answer],
@@ -133,7 +135,9 @@ class Workspace(ExitStack):
         return folded(merge, few_at_a_time(work, items, self.threads))
 
 
-def folded(merge: Callable[[Sequence[Answer]], Answer], answers: Generator[Answer]) -> Answer:
+def folded[Answer](
+    merge: Callable[[Sequence[Answer]], Answer], answers: Generator[Answer]
+) -> Answer:
     """Merge answers as they come, so that no more than two are held."""
     with closing(answers):
         return reduce(lambda sofar, more: merge([sofar, more]), answers, merge([next(answers)]))

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol
 
 from raphson.arrays import Array
 
-Level: TypeAlias = str | int | float | bool
+type Level = str | int | float | bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,7 @@ class Texts:
         return Texts(self.cells.cast("large_string").take(rows))
 
 
-Column: TypeAlias = Numbers | Labels
+type Column = Numbers | Labels
 
 
 class Table(Protocol):

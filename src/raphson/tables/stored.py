@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +62,7 @@ class Integers:
         return Numbers(values)
 
 
-Stored: TypeAlias = Numbers | Labels | Text | Integers
+Stored = Numbers | Labels | Text | Integers
 
 
 def as_text(labels: Labels) -> Text:
@@ -165,7 +165,7 @@ def _from_objects(values: Sequence[Any] | Array, name: str) -> Stored:
 
             codes, uniques = pd.factorize(np.asarray(values, dtype=object))
             distinct = list(uniques)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise _unusable(name, "list or other container") from None
     absent = [_is_missing(value) for value in distinct]
     if any(absent):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from raphson.tables.names import ROW_NAMES, find, refuse_duplicates
 from raphson.tables.options import File
 from raphson.tables.stored import Integers, Stored, Text, as_text, recode, store, without_point
 from raphson.tables.texts import as_texts
-
-C = TypeVar("C", bound=Column)
 
 DIGIT = re.compile(r"\d")
 FRACTION = re.compile(r"[.,]\d")
@@ -101,7 +99,9 @@ class LazyTable:
         name = self.resolve(name)
         return as_texts(self._fetch(self._places[name]), name)
 
-    def _convert(self, name: str, done: dict[str, C], convert: Callable[[Stored, str], C]) -> C:
+    def _convert[C: Column](
+        self, name: str, done: dict[str, C], convert: Callable[[Stored, str], C]
+    ) -> C:
         name = self.resolve(name)
         if (column := done.get(name)) is None:
             if (stored := self._stored.get(name)) is None:

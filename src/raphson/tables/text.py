@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 # With more distinct values than this, "12 kg", "15 kg"... are measurements, not doses or grades.
 MOST_QUANTITY_LEVELS = 12
 
-Scan: TypeAlias = Callable[[Callable[[Cells], Any]], Iterable[Any]]  # maps over the runs, in order
-Reading: TypeAlias = Callable[[Cells], Numbers]
-Test: TypeAlias = Callable[[Cells], Array]
+type Scan = Callable[[Callable[[Cells], Any]], Iterable[Any]]  # maps over the runs, in order
+type Reading = Callable[[Cells], Numbers]
+type Test = Callable[[Cells], Array]
 
 
 def read_numbers(text: Text, name: str, origin: Origin, *, required: bool) -> Numbers | None:

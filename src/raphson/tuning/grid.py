@@ -40,7 +40,7 @@ def _values(name: str, given: Any) -> Array | None:
         return None
     try:
         values = np.asarray(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.array(np.nan)
     usable = values.ndim <= 1 and 0 < values.size <= MOST_STEPS
     if not (usable and (np.isfinite(values) & (values >= 0)).all()):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.errors import DataError, MissingDataWarning, warn
 from raphson.estimation import Settings

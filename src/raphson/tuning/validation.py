@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from raphson import families
+import raphson.families as families
 from raphson.arrays import Array
 from raphson.errors import DataError
 from raphson.families import Family
