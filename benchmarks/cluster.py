@@ -17,7 +17,7 @@ from dask_glm import algorithms
 from distributed import Client, LocalCluster, wait
 
 import raphson as rp
-from benchmarks import data
+from benchmarks import data, peers
 from raphson.cluster import Session
 
 COLUMNS, CHUNKS, SLACK = 50, 8, 1e-4
@@ -94,6 +94,7 @@ def main():
     parser.add_argument("rows", nargs="?", type=int, default=2_000_000)
     rows = parser.parse_args().rows
     warnings.simplefilter("ignore", FutureWarning)  # of dask-glm's use of Dask
+    peers.mend_lbfgs(algorithms)
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 40}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local):
         X, y, padded = _problem(rows)

@@ -37,10 +37,21 @@ def standardized(fitter, X):
     return fit
 
 
+def mend_lbfgs(module):
+    """glum and dask-glm still pass ``iprint``, which SciPy no longer takes."""
+    from scipy.optimize import fmin_l_bfgs_b
+
+    def quiet(*arguments, iprint=None, **options):
+        return fmin_l_bfgs_b(*arguments, **options)
+
+    module.fmin_l_bfgs_b = quiet
+
+
 def glum(X, y, family, **settings):
     def fit(tol):
-        from glum import GeneralizedLinearRegressor
+        from glum import GeneralizedLinearRegressor, _solvers
 
+        mend_lbfgs(_solvers)
         options = {"alpha": 0, "gradient_tol": tol, "max_iter": 10_000, **settings}
         return stacked(GeneralizedLinearRegressor(family=family, **options).fit(X, y))
 
